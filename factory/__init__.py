@@ -1,0 +1,1 @@
+"""Makes releases of O'Prior episodes."""

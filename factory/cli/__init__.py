@@ -1,0 +1,34 @@
+"""The `factory` command."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from factory.cli import commands
+from factory.errors import FactoryError
+
+
+class _Factory(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a pager or `head` closes the output
+        except Exception as error:
+            from manifests import ReleaseError  # imported late to keep --help quick
+
+            if isinstance(error, FactoryError | ReleaseError | OSError):
+                raise click.ClickException(str(error)) from error
+            raise
+
+
+@click.group(cls=_Factory, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="episode-factory")
+def main() -> None:
+    """Build, check and judge synthetic pretraining data for tabular foundation models."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    main.add_command(importlib.import_module(f"{commands.__name__}.{_module.name}").command)

@@ -1,0 +1,1 @@
+"""One module a command, each exposing it as `command`. Heavy imports stay inside the functions."""

@@ -1,0 +1,1 @@
+"""Recipes: the variants and profiles, their schema, and the curriculum."""

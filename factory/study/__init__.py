@@ -1,0 +1,1 @@
+"""Judges a prior: learners, training, evaluation, probes, alignment and reports."""

@@ -1,0 +1,1 @@
+"""Streams releases into PyTorch."""
