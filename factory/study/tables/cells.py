@@ -1,0 +1,70 @@
+"""The text cells of a CSV file as numbers and categories. A column of numbers never turns into categories unnoticed."""
+
+import pandas as pd
+
+from factory.errors import FactoryError
+from factory.study.tables.table import FEW_VALUES
+
+MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", r"\n")
+# These are also honest names of categories, so they mean a missing cell only among numbers.
+MISSING_NUMBER = ("none", "-", "–", "—", ".", "inf", "-inf")
+_GROUP_MARKS = {".": ", '’", ",": ". '’"}  # by decimal mark
+
+
+def typed_columns(cells: pd.DataFrame, delimiter: str) -> pd.DataFrame:
+    """`cells` is indexed by line number, for the messages."""
+    columns = [_tidy(column) for _, column in cells.items()]
+    readings = {i: reading for i, column in enumerate(columns) if (reading := _readings(column))}
+    # One program wrote the file, so a column that shows its decimal mark speaks for those that could have either.
+    shown = {mark for reading in readings.values() if len(reading) == 1 for mark in reading}
+    for i, reading in readings.items():
+        columns[i] = _choose(reading, shown, columns[i], delimiter).reindex(cells.index)
+    return pd.concat(columns, axis=1)
+
+
+def _tidy(column: pd.Series) -> pd.Series:
+    text = column.str.normalize("NFKC").str.strip()
+    return text.mask(text.str.lower().isin(MISSING))
+
+
+def _readings(column: pd.Series) -> dict[str, pd.Series]:
+    """The column as numbers under each decimal mark that fits all its cells. Empty for a column of categories."""
+    text = column[column.notna() & ~column.str.lower().isin(MISSING_NUMBER)]
+    text = text.str.replace(r"\s*[$€£¥%]\s*", "", regex=True).str.replace("−", "-")
+    fits = {mark: text.str.fullmatch(_number_pattern(mark)) for mark in _GROUP_MARKS}
+    readings = {mark: _parse(text, mark) for mark, fit in fits.items() if fit.all()}
+    best = max(fits.values(), key=pd.Series.sum)
+    if not readings and _is_meant_as_numbers(text[best], text[~best]):
+        line = best.idxmin()
+        raise FactoryError(f"column {column.name!r} holds numbers, but line {line} has {column[line]!r}")
+    return readings
+
+
+def _is_meant_as_numbers(numbers: pd.Series, others: pd.Series) -> bool:
+    """Categories such as 2, 3, 4 and "5more" are few and whole."""
+    measured = numbers.nunique() > FEW_VALUES or numbers.str.contains(r"[.,]\d").any()
+    return measured and (len(numbers) > len(others) or others.str.fullmatch(r"[-+(]?[\d.,' ]+[-)]?").all())
+
+
+def _number_pattern(mark: str) -> str:
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{_GROUP_MARKS[mark]}][0-9]{{2,3}})*[{_GROUP_MARKS[mark]}][0-9]{{3}}"
+    return rf"[-+]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+def _parse(text: pd.Series, mark: str) -> pd.Series:
+    return text.str.replace(f"[{_GROUP_MARKS[mark]}]", "", regex=True).str.replace(mark, ".").astype(float)
+
+
+def _choose(reading: dict[str, pd.Series], shown: set[str], column: pd.Series, delimiter: str) -> pd.Series:
+    first, *rest = reading.values()
+    if not rest or first.equals(rest[0]):
+        return first
+    if len(shown) == 1:
+        return reading[min(shown)]
+    line = first.ne(rest[0]).idxmax()
+    if delimiter != ";" and "," not in column[line]:
+        return reading["."]
+    raise FactoryError(
+        f"{column[line]!r} on line {line} of column {column.name!r} could be {first[line]:g} or {rest[0][line]:g}: "
+        "save the file with commas between cells, decimal points and no thousands separators"
+    )
