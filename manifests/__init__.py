@@ -2,5 +2,6 @@
 
 from manifests.episode import Episode
 from manifests.errors import ReleaseError
+from manifests.release import Release, open_release
 
-__all__ = ["Episode", "ReleaseError"]
+__all__ = ["Episode", "Release", "ReleaseError", "open_release"]

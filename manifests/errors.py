@@ -3,3 +3,12 @@
 
 class ReleaseError(Exception):
     """A release cannot be used as asked. The message is one line that names the path and the cause."""
+
+
+class DamageError(ReleaseError):
+    """A file is not what its manifest describes. Building it again mends it, unlike a failure to reach it."""
+
+
+class MissingFileError(DamageError):
+    def __str__(self) -> str:
+        return f"{self.args[0]} is missing"

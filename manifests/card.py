@@ -1,0 +1,65 @@
+"""The README of a release: a dataset card that the Hugging Face `datasets` library loads."""
+
+import json
+import re
+
+from manifests.schema import Manifest, shard_manifest_path
+
+_USAGE = {
+    "parquet": """\
+One row is one episode. `x` and `missing` are flat, in row-major order, with shape `[n_rows, n_features]`.
+The first `n_support` rows are the labelled context, and the rest are queries.
+`y` holds class numbers, or regression targets where `n_classes` is 0.""",
+    "zarr": """\
+The tables are in Zarr groups under `data/`, which `datasets` cannot read.
+It loads their catalogue instead: one row an episode, with its index, seed, digest and ω.""",
+}
+
+
+def dataset_card(manifest: Manifest) -> str:
+    name = re.sub(r"[^\w.-]+", "-", manifest.name)  # a recipe's name is the user's text
+    if manifest.format == "parquet":
+        options, paths = "", [shard.path for shard in manifest.shards]
+    else:
+        options = "  field: episodes\n"
+        paths = [shard_manifest_path(number, shard.manifest_sha256) for number, shard in enumerate(manifest.shards)]
+    files = "\n".join(f"    - {path}" for path in paths)
+    lacks = "".join(f"- {sentence}\n" for sentence in manifest.lacks)
+    return f"""\
+---
+pretty_name: {json.dumps(f"{name} episodes, seed {manifest.seed}", ensure_ascii=False)}
+tags: [tabular, synthetic, in-context-learning]
+task_categories: [tabular-classification, tabular-regression]
+configs:
+- config_name: default
+{options}  data_files:
+  - split: train
+    path:
+{files}
+---
+
+# `{name}`, seed {manifest.seed}, version {manifest.version}
+
+{manifest.episodes:,} synthetic in-context learning episodes for pretraining tabular models, made by Episode Factory
+{manifest.generator.package_version} with prior version {manifest.generator.prior_version}.
+`manifest.json` holds the recipe and the hash of every shard.
+
+{_USAGE[manifest.format]}
+
+```python
+from datasets import load_dataset
+from manifests import open_release
+
+rows = load_dataset("path/to/this/folder", split="train")
+episode = open_release("path/to/this/folder")[0]
+```
+
+## Check it or remake it
+
+```
+factory verify path/to/this/folder
+factory rebuild path/to/this/folder/manifest.json --out remade
+```
+
+Content digest: `{manifest.content}`
+""" + (f"\n## Limits of this generator\n\n{lacks}" if lacks else "")

@@ -1,0 +1,113 @@
+"""A shard as one Parquet file: a row an episode, and a row group a group."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from manifests.codecs import Encoded, Placement
+from manifests.episode import Episode
+from manifests.schema import Span
+
+
+def _list_of(element: pa.DataType) -> pa.DataType:
+    return pa.list_(pa.field("element", element, nullable=False))
+
+
+_COLUMNS = {
+    "index": pa.int64(),
+    "n_rows": pa.int32(),
+    "n_features": pa.int32(),
+    "n_support": pa.int32(),
+    "n_classes": pa.int32(),
+    "attempt": pa.int32(),
+    "column_types": _list_of(pa.string()),
+    "imputation": _list_of(pa.string()),
+    "x": _list_of(pa.float32()),
+    "y": _list_of(pa.float32()),
+    "missing": _list_of(pa.bool_()),
+    "omega": pa.string(),
+}
+SCHEMA = pa.schema([pa.field(name, kind, nullable=False) for name, kind in _COLUMNS.items()])
+_VALUES = [SCHEMA.get_field_index(name) for name in ("x", "y", "missing", "omega")]
+_ONE_PAGE = 1 << 30
+
+
+def encode(groups: Iterable[list[Episode]]) -> Encoded:
+    sink, lengths = pa.BufferOutputStream(), []
+    # Floats barely compress. Left plain and in one page, a column's values are the last bytes of its chunk.
+    with pq.ParquetWriter(
+        sink,
+        SCHEMA,
+        compression="none",
+        use_dictionary=["column_types.list.element", "imputation.list.element"],
+        column_encoding=dict.fromkeys(["x.list.element", "y.list.element", "missing.list.element", "omega"], "PLAIN"),
+        data_page_version="1.0",
+        write_statistics=["index", "n_rows", "n_features", "n_classes"],
+        data_page_size=_ONE_PAGE,
+        write_batch_size=_ONE_PAGE,
+        write_page_checksum=True,
+        write_page_index=True,
+    ) as writer:
+        for group in groups:
+            writer.write_batch(_batch(group))
+            lengths.append(_value_bytes(group))
+    file = sink.getvalue()
+    return Encoded([memoryview(file).cast("B")], _placements(pq.ParquetFile(file).metadata, lengths))
+
+
+def _batch(group: list[Episode]) -> pa.RecordBatch:
+    numbers = np.array([(e.index, *e.x.shape, e.n_support, e.n_classes, e.attempt) for e in group]).T
+    columns = [
+        _flat(numbers[0].copy(), pa.int64()),
+        *(_flat(column.astype(np.int32), pa.int32()) for column in numbers[1:]),
+        _lists("column_types", numbers[2], _strings([name for e in group for name in e.column_types])),
+        _lists("imputation", numbers[2], _strings([name for e in group for name in e.imputation])),
+        _lists("x", numbers[1] * numbers[2], _flat(np.concatenate([e.x for e in group], axis=None), pa.float32())),
+        _lists("y", numbers[1], _flat(np.concatenate([e.y for e in group], dtype=np.float32), pa.float32())),
+        _lists("missing", numbers[1] * numbers[2], _bits(np.concatenate([e.missing for e in group], axis=None))),
+        _strings([e.omega_json for e in group]),
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)
+
+
+# Arrays are made from buffers because `pa.array` imports pandas, which costs every worker time and memory.
+def _flat(values: NDArray[Any], kind: pa.DataType) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def _bits(values: NDArray[np.bool_]) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(np.packbits(values, bitorder="little"))])
+
+
+def _strings(values: list[str]) -> pa.Array:
+    encoded = [value.encode() for value in values]
+    buffers = [None, _offsets(list(map(len, encoded))), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def _lists(column: str, lengths: NDArray[np.int64], values: pa.Array) -> pa.Array:
+    return pa.Array.from_buffers(_COLUMNS[column], len(lengths), [None, _offsets(lengths)], children=[values])
+
+
+def _offsets(lengths: Iterable[int]) -> pa.Buffer:
+    return pa.py_buffer(np.array([0, *lengths]).cumsum(dtype=np.int32))
+
+
+def _value_bytes(group: list[Episode]) -> list[int]:
+    cells, rows = sum(e.x.size for e in group), sum(len(e.y) for e in group)
+    return [4 * cells, 4 * rows, -(-cells // 8), sum(4 + len(e.omega_json.encode()) for e in group)]
+
+
+def _placements(footer: pq.FileMetaData, lengths: list[list[int]]) -> list[Placement]:
+    placements, start = [], 0
+    for number, group_lengths in enumerate(lengths):
+        chunks = map(footer.row_group(number).column, _VALUES)
+        ends = [chunk.data_page_offset + chunk.total_compressed_size for chunk in chunks]
+        x, y, missing, omega = (end - length - start for end, length in zip(ends, group_lengths, strict=True))
+        placements.append(Placement([Span(0, start, ends[-1])], x, y, 8 * missing, omega))
+        start = ends[-1]
+    return placements

@@ -1,0 +1,204 @@
+"""The JSON documents of a release. Every size is bounded and every path is fixed by a pattern."""
+
+import hashlib
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from manifests.errors import DamageError, ReleaseError
+
+FORMAT_VERSION = 1
+MAX_SHARDS = 500_000
+MAX_SHARD_EPISODES = 4096
+MAX_FILE_BYTES = 256 << 20  # the most that a reader takes from any one file
+
+Format = Literal["parquet", "zarr"]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Xxh128 = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Size = Annotated[int, Field(ge=0, le=MAX_FILE_BYTES)]
+ShardSize = Annotated[int, Field(ge=1, le=MAX_SHARD_EPISODES)]
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
+class Generator(Document):
+    """The code that made a release."""
+
+    prior_version: int | str = Field(description="Rises whenever a change alters what a seed yields.")
+    package_version: str
+    source_digest: str = Field(description="SHA-256 over the generating source files.")
+    libraries: dict[str, str]
+
+
+class Spec(Document):
+    """What every version of a release shares. It decides the content of every shard."""
+
+    format_version: Literal[1] = 1
+    format: Format
+    name: str
+    seed: Count
+    recipe: dict[str, Any] = Field(description="The resolved recipe.")
+    generator: Generator
+    ordered: bool = Field(description="Whether the episodes follow a curriculum, and so are meant to be read in order.")
+    lacks: tuple[str, ...] = Field(description="The guarantees that this generator does not give.")
+    block: ShardSize = Field(description="Consecutive episodes that share a shape.")
+    shard_size: ShardSize = Field(description="Episodes in every shard but the last.")
+    group_size: ShardSize = Field(description="Episodes in the smallest unit that is read and checked.")
+
+    @model_validator(mode="after")
+    def _groups_fit(self) -> Self:
+        if self.block % self.group_size or self.shard_size % self.group_size:
+            raise ValueError("group_size must divide block and shard_size")
+        return self
+
+    def spec(self) -> "Spec":
+        """The shared fields alone."""
+        return Spec(**{name: getattr(self, name) for name in Spec.model_fields})
+
+    def spec_digest(self) -> str:
+        return sha256(self.spec().encode())
+
+    def count_shards(self, episodes: int) -> int:
+        return -(-episodes // self.shard_size)
+
+    def indices(self, shard: int, episodes: int) -> range:
+        """The episodes that a shard holds, in a release of `episodes`."""
+        return range(shard * self.shard_size, min((shard + 1) * self.shard_size, episodes))
+
+
+class ShardData(Document):
+    path: str = Field(pattern=r"^data/[0-9]{3}/[0-9]{6}-[0-9a-f]{16}\.(parquet|zarr)$")
+    episodes: ShardSize
+    bytes: Size
+    sha256: Sha256 = Field(description="Of the Parquet file, or of the Zarr files joined in order of name.")
+    index_sha256: Sha256
+    content: Xxh128 = Field(description="Digest of the episodes' digests: equal across formats.")
+    fingerprint: str = Field(max_length=64, description="Digest of a fixed computation on the generating machine.")
+
+
+class Shard(ShardData):
+    manifest_sha256: Sha256
+
+
+class Manifest(Spec):
+    """`manifest.json`: one finished version of a release."""
+
+    version: Annotated[int, Field(ge=1)]
+    episodes: Annotated[int, Field(ge=1)]
+    content: Sha256 = Field(description="Digest of the shards' content digests: equal across formats.")
+    rejections: dict[str, Count] = Field(description="Draws that quality control rejected, by reason.")
+    shards: list[Shard] = Field(max_length=MAX_SHARDS, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _shards_add_up(self) -> Self:
+        if len(self.shards) != self.count_shards(self.episodes):
+            raise ValueError(f"{len(self.shards):,} shards cannot hold {self.episodes:,} episodes")
+        for number, shard in enumerate(self.shards):
+            expected = len(self.indices(number, self.episodes)), data_path(number, shard.sha256, self.format)
+            if (shard.episodes, shard.path) != expected:
+                raise ValueError(f"the entry for {shard.path} does not describe shard {number}")
+        return self
+
+    @property
+    def bytes(self) -> int:
+        return sum(shard.bytes for shard in self.shards)
+
+
+class EpisodeRecord(Document):
+    index: Count
+    seed: Count = Field(description="With the recipe and `index`, this regenerates the episode.")
+    attempt: Count
+    digest: Xxh128
+    omega: dict[str, Any]
+
+
+class ShardManifest(Document):
+    """Written after a shard's data and index, which it commits."""
+
+    format_version: Literal[1] = 1
+    spec: Sha256 = Field(description="Digest of the fields that every version of the release shares.")
+    shard: ShardData
+    rejections: dict[str, Count]
+    episodes: list[EpisodeRecord] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
+
+
+class Span(NamedTuple):
+    file: Annotated[int, Field(ge=0, lt=16)]  # a position in the format's list of files
+    start: Size
+    stop: Size
+
+
+class Group(NamedTuple):
+    """Where a group's values start once its spans are joined. `missing` counts bits, and the others bytes."""
+
+    checksum: Xxh128
+    spans: Annotated[list[Span], Field(max_length=4)]
+    x: Size
+    y: Size
+    missing: Count
+    omega: Size
+
+
+class Header(NamedTuple):
+    rows: Size
+    features: Size
+    n_support: Size
+    n_classes: Size
+    attempt: Count
+    column_types: Annotated[str, Field(pattern="^[0-4]*$")]  # a digit a feature
+    imputation: Annotated[str, Field(pattern="^[0-5]*$")]
+
+
+class ShardIndex(Document):
+    """Lets a reader fetch and check one group of a shard without touching the others."""
+
+    first: Count
+    sizes: list[Size] = Field(max_length=16, description="Of each file of the shard.")
+    frame: list[Span] = Field(max_length=32, description="The bytes outside every group, such as a footer.")
+    frame_checksum: Xxh128
+    groups: list[Group] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
+    headers: list[Header] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
+
+
+def sha256(*parts: bytes | memoryview) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def data_path(number: int, digest: str, format: Format) -> str:
+    return f"data/{_stem(number, digest)}.{format}"
+
+
+def index_path(number: int, digest: str) -> str:
+    return f"indexes/{_stem(number, digest)}.json"
+
+
+def shard_manifest_path(number: int, digest: str) -> str:
+    return f"manifests/{_stem(number, digest)}.json"
+
+
+def _stem(number: int, digest: str) -> str:
+    # A name carries its file's hash, so writers that race either agree or stay apart.
+    return f"{number // 1000:03d}/{number:06d}-{digest[:16]}"
+
+
+D = TypeVar("D", bound=Document)
+
+
+def parse(model: type[D], text: bytes, where: str) -> D:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors(include_url=False)[0]
+    if first["loc"] == ("format_version",) and isinstance(first["input"], int) and first["input"] > FORMAT_VERSION:
+        raise ReleaseError(f"{where} is in format {first['input']}, and this reader knows {FORMAT_VERSION}: upgrade it")
+    field = ".".join(map(str, first["loc"]))
+    raise DamageError(f"{where} is not valid: {field + ': ' if field else ''}{first['msg']}")

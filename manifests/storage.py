@@ -1,0 +1,142 @@
+"""Where a release lives. Paths are relative to its root, and every failure is a ReleaseError that names one."""
+
+import contextlib
+import os
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from manifests.errors import DamageError, MissingFileError, ReleaseError
+from manifests.schema import MAX_FILE_BYTES
+
+SCRATCH = ".partial"
+
+
+class File(Protocol):
+    size: int
+
+    def read(self, start: int, stop: int) -> bytes: ...
+
+
+class Storage(ABC):
+    """Holds no connection or descriptor of its own, so it can be pickled and forked."""
+
+    remote: bool
+
+    @abstractmethod
+    def locate(self, path: str = "") -> str:
+        """The absolute path or URI, which never holds credentials."""
+
+    @abstractmethod
+    def open(self, path: str) -> File: ...
+
+    @abstractmethod
+    def write(self, path: str, data: bytes | memoryview, durable: bool = False) -> None:
+        """Make the whole file appear at once. A durable one also survives a power cut."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None: ...
+
+    @abstractmethod
+    def names(self, folder: str = "") -> list[str]:
+        """What a folder holds, sorted. A folder that is not there holds nothing."""
+
+    def free_bytes(self) -> int | None:
+        return None
+
+    def sweep(self) -> None:  # noqa: B027
+        """Remove what killed writers left half written."""
+
+    def read(self, path: str) -> bytes:
+        file = self.open(path)
+        if file.size > MAX_FILE_BYTES:
+            raise DamageError(f"{self.locate(path)} is past the limit of {MAX_FILE_BYTES >> 20} MiB a file")
+        return file.read(0, file.size)
+
+
+def open_storage(location: str | os.PathLike[str]) -> Storage:
+    location = os.fspath(location)
+    scheme, is_uri, rest = location.partition("://")
+    if not is_uri or scheme == "file":
+        return LocalStorage(Path(rest or location).expanduser().absolute())
+    if scheme != "s3":
+        raise ReleaseError(f"{scheme}:// is not supported: give a folder or an s3:// URI")
+    from manifests.s3 import S3Storage  # local readers skip pyarrow's import
+
+    return S3Storage(location)
+
+
+@contextlib.contextmanager
+def _reporting(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if action == "read" and isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
+            raise MissingFileError(str(path)) from error
+        raise ReleaseError(f"cannot {action} {path}: {error.strerror}") from error
+
+
+class _LocalFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with _reporting("read", path):
+            self.size = path.stat().st_size
+
+    def read(self, start: int, stop: int) -> bytes:
+        with _reporting("read", self._path):
+            descriptor = os.open(self._path, os.O_RDONLY)
+            try:
+                return os.pread(descriptor, stop - start, start)
+            finally:
+                os.close(descriptor)
+
+
+class LocalStorage(Storage):
+    remote = False
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def locate(self, path: str = "") -> str:
+        return str(self.root / path)
+
+    def open(self, path: str) -> File:
+        return _LocalFile(self.root / path)
+
+    def write(self, path: str, data: bytes | memoryview, durable: bool = False) -> None:
+        target, partial = self.root / path, self.root / SCRATCH / uuid.uuid4().hex
+        with _reporting("write", target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            for tries_left in (2, 1, 0):
+                try:
+                    partial.parent.mkdir(exist_ok=True)
+                    with partial.open("wb") as file:
+                        file.write(data)
+                        if durable:
+                            file.flush()
+                            os.fsync(file.fileno())
+                    partial.replace(target)
+                    return
+                except OSError as error:
+                    partial.unlink(missing_ok=True)
+                    # Another build that finishes sweeps away the files that this one has in hand.
+                    if not (tries_left and isinstance(error, FileNotFoundError | FileExistsError)):
+                        raise
+
+    def delete(self, path: str) -> None:
+        with _reporting("delete", self.root / path):
+            (self.root / path).unlink(missing_ok=True)
+
+    def names(self, folder: str = "") -> list[str]:
+        with _reporting("list", self.root / folder), contextlib.suppress(FileNotFoundError):
+            return sorted(entry.name for entry in (self.root / folder).iterdir())
+        return []
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(next(folder for folder in (self.root, *self.root.parents) if folder.exists())).free
+
+    def sweep(self) -> None:
+        shutil.rmtree(self.root / SCRATCH, ignore_errors=True)

@@ -1,0 +1,102 @@
+"""Finds and publishes the finished versions of a release."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from manifests.card import dataset_card
+from manifests.errors import MissingFileError, ReleaseError
+from manifests.schema import Manifest, Shard, Spec, parse, sha256
+from manifests.storage import Storage, open_storage
+from manifests.writer import Receipt
+
+MANIFEST = "manifest.json"
+CARD = "README.md"
+
+
+class Version(NamedTuple):
+    episodes: int
+    number: int
+
+    @property
+    def path(self) -> str:
+        # With the size in the name, builds that race for one number cannot overwrite each other.
+        return f"versions/{self.number:04d}-{self.episodes}.json"
+
+
+def list_versions(storage: Storage) -> list[Version]:
+    """From the smallest to the largest, which is the newest."""
+    names = (re.fullmatch(r"([0-9]+)-([0-9]+)\.json", name) for name in storage.names("versions"))
+    return sorted(Version(int(name[2]), int(name[1])) for name in names if name)
+
+
+def find_manifest(location: str | os.PathLike[str], version: int | None = None) -> tuple[Storage, str]:
+    """A release's storage and the path of one manifest in it, given the release's folder or a manifest."""
+    address, path = os.fspath(location), MANIFEST
+    base, mark, query = address.partition("?") if address.startswith("s3://") else (address, "", "")
+    if found := re.fullmatch(r"(.*?/)??((?:versions/)?[^/]+\.json)", base):
+        base, path = found[1] or ".", found[2]
+    storage = open_storage(base + mark + query)
+    if version is not None:
+        paths = {entry.number: entry.path for entry in list_versions(storage)}
+        if version not in paths:
+            raise ReleaseError(f"{storage.locate()} has no version {version}: it has {sorted(paths) or 'none'}")
+        path = paths[version]
+    return storage, path
+
+
+def read_manifest(storage: Storage, path: str) -> tuple[Manifest, str]:
+    """A manifest and its digest."""
+    try:
+        text = storage.read(path)
+    except MissingFileError:
+        if path == MANIFEST and storage.names("specs"):
+            raise ReleaseError(f"{storage.locate()} is unfinished: run its build again to finish it") from None
+        raise ReleaseError(f"{storage.locate()} is not a release: it has no {path}") from None
+    return parse(Manifest, text, storage.locate(path)), sha256(text)
+
+
+def release_content(shards: Iterable[Shard]) -> str:
+    return sha256("".join(shard.content for shard in shards).encode())
+
+
+def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt]) -> Manifest:
+    """Commit stored shards as a version, unless a version of that size is there already."""
+    shards, rejections = [], Counter[str]()
+    for receipt in sorted(receipts, key=lambda receipt: receipt.number):
+        shards.append(receipt.shard)
+        rejections.update(receipt.rejections)
+    episodes, versions = sum(shard.episodes for shard in shards), list_versions(storage)
+    version = next((entry for entry in versions if entry.episodes == episodes), None)
+    if version:
+        manifest, _ = read_manifest(storage, version.path)
+    else:
+        manifest = Manifest(
+            **dict(spec.spec()),
+            version=1 + max((entry.number for entry in versions), default=0),
+            episodes=episodes,
+            content=release_content(shards),
+            rejections=dict(sorted(rejections.items())),
+            shards=shards,
+        )
+        storage.write(Version(episodes, manifest.version).path, manifest_text(manifest), durable=True)
+    point_at_newest(storage)
+    return manifest
+
+
+def manifest_text(manifest: Manifest) -> bytes:
+    return manifest.model_dump_json(indent=1).encode() + b"\n"
+
+
+def point_at_newest(storage: Storage) -> None:
+    """Make the card and `manifest.json` repeat the newest version, even one that a racing build adds meanwhile."""
+    shown = None
+    while (newest := list_versions(storage)[-1]) != shown:
+        text = storage.read(newest.path)
+        card = dataset_card(parse(Manifest, text, storage.locate(newest.path)))
+        for path, data in ((CARD, card.encode()), (MANIFEST, text)):
+            if path not in storage.names() or storage.read(path) != data:
+                storage.write(path, data, durable=True)
+        shown = newest

@@ -1,0 +1,151 @@
+"""Validates episodes and encodes them as a shard, wholly in memory, before anything is stored."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from pydantic_core import from_json
+
+from manifests import codecs
+from manifests.episode import Episode
+from manifests.errors import ReleaseError
+from manifests.groups import decode_group, header_of
+from manifests.invariants import checksum, content_digest, violation
+from manifests.schema import (
+    EpisodeRecord,
+    Group,
+    Header,
+    Shard,
+    ShardData,
+    ShardIndex,
+    ShardManifest,
+    Span,
+    Spec,
+    data_path,
+    index_path,
+    sha256,
+    shard_manifest_path,
+)
+from manifests.storage import Storage
+
+Draw = tuple[Episode, list[str]]  # an episode, and why each earlier attempt at it was rejected
+
+
+class Receipt(NamedTuple):
+    """All that the release's manifest needs to know of a stored shard."""
+
+    number: int
+    shard: Shard
+    rejections: dict[str, int]
+
+
+@dataclass(frozen=True)
+class EncodedShard:
+    receipt: Receipt
+    files: dict[str, bytes | memoryview]  # the shard's manifest is last, since it commits the others
+
+    def store(self, storage: Storage) -> Receipt:
+        for path, data in self.files.items():
+            storage.write(path, data)
+        return self.receipt
+
+
+def encode_shard(spec: Spec, number: int, draws: Iterable[Draw], fingerprint: str) -> EncodedShard:
+    """Takes one group of `draws` at a time, so the episodes are never all held beside their encoding."""
+    intake = _Intake(spec, number)
+    encoded = codecs.encode(spec.format, intake.groups(draws))
+    index = _index(encoded, intake).encode()
+    digest = sha256(*encoded.files)
+    data = ShardData(
+        path=data_path(number, digest, spec.format),
+        episodes=len(intake.records),
+        bytes=sum(map(len, encoded.files)),
+        sha256=digest,
+        index_sha256=sha256(index),
+        content=shard_content(record.digest for record in intake.records),
+        fingerprint=fingerprint,
+    )
+    rejections = dict(sorted(intake.rejections.items()))
+    manifest = ShardManifest(
+        spec=spec.spec_digest(), shard=data, rejections=rejections, episodes=intake.records
+    ).encode()
+    shard = Shard(**dict(data), manifest_sha256=sha256(manifest))
+    files: dict[str, bytes | memoryview] = {
+        **{data.path + name: file for name, file in zip(codecs.FILES[spec.format], encoded.files, strict=True)},
+        index_path(number, shard.index_sha256): index,
+        shard_manifest_path(number, shard.manifest_sha256): manifest,
+    }
+    return EncodedShard(Receipt(number, shard, rejections), files)
+
+
+def shard_content(digests: Iterable[str]) -> str:
+    return checksum("".join(digests).encode())
+
+
+class _Intake:
+    """Checks and records each episode on its way to the codec."""
+
+    def __init__(self, spec: Spec, number: int) -> None:
+        self.spec, self.first = spec, number * spec.shard_size
+        self.records: list[EpisodeRecord] = []
+        self.headers: list[Header] = []
+        self.rejections: Counter[str] = Counter()
+
+    def groups(self, draws: Iterable[Draw]) -> Iterator[list[Episode]]:
+        episodes = (self._admit(*draw) for draw in draws)
+        while group := list(islice(episodes, self.spec.group_size)):
+            yield group
+
+    def _admit(self, episode: Episode, rejections: list[str]) -> Episode:
+        index = self.first + len(self.records)
+        if problem := violation(episode) or (episode.index != index and f"it is numbered {episode.index}"):
+            raise ReleaseError(f"episode {index} cannot be stored: {problem}")
+        header, omega = header_of(episode), from_json(episode.omega_json, allow_inf_nan=False)
+        self.headers.append(header)
+        self.records.append(
+            EpisodeRecord(
+                index=index, seed=self.spec.seed, attempt=header.attempt, digest=content_digest(episode), omega=omega
+            )
+        )
+        self.rejections.update(rejections)
+        return episode
+
+
+def _index(encoded: codecs.Encoded, intake: _Intake) -> ShardIndex:
+    def join(spans: list[Span]) -> bytes | memoryview:
+        parts = [encoded.files[file][start:stop] for file, start, stop in spans]
+        return parts[0] if len(parts) == 1 else b"".join(parts)
+
+    groups = [Group(checksum(join(placement.spans)), *placement) for placement in encoded.placements]
+    sizes = list(map(len, encoded.files))
+    frame = _uncovered(sizes, groups)
+
+    # The positions rest on how a library lays out its bytes, so the largest group is read back as proof.
+    size = intake.spec.group_size
+    at = max(range(0, len(intake.headers), size), key=lambda at: intake.headers[at].rows * intake.headers[at].features)
+    group = groups[at // size]
+    echoes = decode_group(bytes(join(group.spans)), group, intake.headers[at : at + size], intake.first + at)
+    for echo, record in zip(echoes, intake.records[at:], strict=False):
+        if (content_digest(echo), echo.omega) != (record.digest, record.omega):
+            raise ReleaseError(f"the installed {intake.spec.format} library does not store values as format 1 requires")
+
+    return ShardIndex(
+        first=intake.first,
+        sizes=sizes,
+        frame=frame,
+        frame_checksum=checksum(join(frame)),
+        groups=groups,
+        headers=intake.headers,
+    )
+
+
+def _uncovered(sizes: list[int], groups: list[Group]) -> list[Span]:
+    """Groups lie end to end within a file, which leaves at most its head and its tail."""
+    starts = {span.file: span.start for span in groups[0].spans}
+    stops = {span.file: span.stop for span in groups[-1].spans}
+    ends = [
+        (Span(file, 0, starts.get(file, 0)), Span(file, stops.get(file, 0), size)) for file, size in enumerate(sizes)
+    ]
+    return [span for pair in ends for span in pair if span.stop > span.start]
