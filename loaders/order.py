@@ -1,0 +1,117 @@
+"""The order of episodes: a pure function of the sources, the seed and the cycle (one pass over the data).
+
+Any position is computed directly, so neither a late resume nor a huge release costs anything.
+Blocks stay whole and aligned, which is why a batch size that divides the block sees one shape.
+"""
+
+import math
+from collections.abc import Iterator
+from hashlib import blake2b
+
+from loaders.errors import LoaderError
+from loaders.sources import Mix, Source
+
+ORDER_VERSION = 1  # saved states hold positions in the order, so any change to it must raise this
+WINDOW_SHARDS = 8
+
+
+def permuted(item: int, size: int, key: str) -> int:
+    """Where the permutation of range(size) named by `key` sends `item`."""
+    # A Feistel network on the smallest square that holds `size`, repeated until it lands inside the range.
+    side = math.isqrt(size - 1) + 1
+    while True:
+        left, right = divmod(item, side)
+        for round_ in range(4):
+            noise = blake2b(f"{key}/{round_}/{right}".encode(), digest_size=8).digest()
+            left, right = right, (left + int.from_bytes(noise)) % side
+        item = left * side + right
+        if item < size:
+            return item
+
+
+def _pieces(start: int, stop: int, size: int) -> Iterator[tuple[int, int, int]]:
+    """Cut start..stop at the multiples of `size`: each unit's number, and the bounds within it."""
+    for unit in range(start // size, (stop - 1) // size + 1):
+        yield unit, max(start - unit * size, 0), min(stop - unit * size, size)
+
+
+class SourceOrder:
+    """One source's order. Shuffling permutes shards, then blocks in a window of shards, then groups in a block."""
+
+    def __init__(self, source: Source, key: str, shuffle: bool | None) -> None:
+        self.shuffle = not source.ordered if shuffle is None else bool(shuffle)
+        self._key = key
+        self._length = len(source)
+        self._block = source.block
+        self._group = math.gcd(source.group_size, source.block)
+        self._shard_blocks = max(1, source.shard_size // source.block)
+
+    def indices(self, cycle: int, start: int, stop: int) -> Iterator[int]:
+        if not self.shuffle:
+            yield from range(start, stop)
+            return
+        key = f"{self._key}/{cycle}"
+        for slot, low, high in _pieces(start, stop, self._block):
+            first = self._block_at(slot, key) * self._block
+            groups = min(self._block, self._length - first) // self._group
+            for place, begin, end in _pieces(low, high, self._group):
+                group = permuted(place, groups, f"{key}/block{slot}") if place < groups else place
+                base = first + group * self._group
+                yield from range(base + begin, base + end)
+
+    def _block_at(self, slot: int, key: str) -> int:
+        blocks = self._length // self._block
+        if slot == blocks:
+            return slot  # a short block stays last: anywhere else it would push later batches across two blocks
+        window = WINDOW_SHARDS * self._shard_blocks
+        first = slot - slot % window
+        slot = first + permuted(slot - first, min(window, blocks - first), f"{key}/window{first}")
+        place, offset = divmod(slot, self._shard_blocks)
+        shards = blocks // self._shard_blocks
+        shard = permuted(place, shards, f"{key}/shards") if place < shards else place
+        return shard * self._shard_blocks + offset
+
+
+class Order:
+    """A mix's order. Its sources take turns of one block, and each goes through its own cycles at its own pace."""
+
+    def __init__(self, mix: Mix, seed: int, shuffle: bool | None) -> None:
+        self.sources = mix.sources
+        self.block = math.gcd(*(source.block for source in self.sources))
+        self._orders = [SourceOrder(source, f"{seed}/{number}", shuffle) for number, source in enumerate(self.sources)]
+        self._turns = [len(source) // self.block for source in self.sources]
+        self._shares_of_rest = [share / sum(mix.shares[number:]) for number, share in enumerate(mix.shares)]
+        self._mixed = len(self.sources) > 1
+        self.length = sum(self._turns) * self.block if self._mixed else len(self.sources[0])
+        if self._mixed and 0 in self._turns:
+            short = self.sources[self._turns.index(0)]
+            raise LoaderError(f"{short.uri} has {len(short)} episodes, but a mix draws {self.block} at a time")
+        self.identity = {
+            "releases": [source.digest for source in self.sources],
+            "weights": [str(share) for share in mix.shares],
+            "seed": seed,
+            "shuffle": [order.shuffle for order in self._orders],
+            "order_version": ORDER_VERSION,
+        }
+
+    def episodes(self, cycle: int, start: int, stop: int) -> list[tuple[int, int]]:
+        """The source number and episode index at positions start..stop of a cycle."""
+        if not self._mixed:
+            return [(0, index) for index in self._orders[0].indices(cycle, start, stop)]
+        found: list[tuple[int, int]] = []
+        for turn, low, high in _pieces(start, stop, self.block):
+            number, taken = self._whose(cycle * sum(self._turns) + turn)
+            own_cycle, slot = divmod(taken, self._turns[number])
+            indices = self._orders[number].indices(own_cycle, slot * self.block + low, slot * self.block + high)
+            found += [(number, index) for index in indices]
+        return found
+
+    def _whose(self, turn: int) -> tuple[int, int]:
+        """The source that takes this turn, and how many it has taken before."""
+        # Each source takes an evenly spaced share of the turns that the sources before it leave.
+        for number, share in enumerate(self._shares_of_rest[:-1]):
+            taken = round(turn * share)
+            if round((turn + 1) * share) > taken:
+                return number, taken
+            turn -= taken
+        return len(self.sources) - 1, turn

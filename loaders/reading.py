@@ -1,0 +1,127 @@
+"""Reads and stacks batches ahead of the trainer, on threads or in worker processes."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from itertools import groupby, islice
+
+from loaders.batch import Arrays, stack
+from loaders.errors import LoaderError
+from loaders.order import Order
+from loaders.schedule import Step
+from loaders.sources import Source
+from manifests import Episode
+
+JOB_GROUPS = 8  # a job reads about this many groups, or one batch if that is larger
+LOCAL_THREADS = 2
+REMOTE_THREADS = 16
+BYTES_AHEAD = 256 << 20
+
+
+@dataclass(frozen=True)
+class Reader:
+    order: Order
+    nan: bool
+
+    def __call__(self, job: list[Step]) -> list[Arrays]:
+        batches = [self.order.episodes(step.after.cycle, step.start, step.stop) for step in job]
+        episodes = fetch(self.order.sources, (key for batch in batches for key in batch))
+        return [stack([episodes[key] for key in batch], [number for number, _ in batch], self.nan) for batch in batches]
+
+
+def fetch(sources: Sequence[Source], keys: Iterable[tuple[int, int]]) -> dict[tuple[int, int], Episode]:
+    """The episodes at these (source number, index) pairs, with one read for each run of neighbours."""
+    runs: list[list[int]] = []
+    for number, index in sorted(set(keys)):
+        if runs and runs[-1][0] == number and runs[-1][2] == index:
+            runs[-1][2] += 1
+        else:
+            runs.append([number, index, index + 1])
+    return {
+        (number, index): episode
+        for number, start, stop in runs
+        for index, episode in enumerate(sources[number].read(start, stop), start)
+    }
+
+
+class Prefetcher:
+    """Runs a `Reader` ahead of its consumer. Threads last for one loop; processes, slow to start, until `close`."""
+
+    def __init__(self, reader: Reader, workers: int) -> None:
+        self._reader = reader
+        self._workers = workers
+        self._threads = REMOTE_THREADS if any(source.remote for source in reader.order.sources) else LOCAL_THREADS
+        self._pool: Executor | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Reader, int]]:
+        return Prefetcher, (self._reader, self._workers)
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def read(self, steps: Iterator[Step], world_size: int) -> Generator[tuple[Step, Arrays], None, None]:
+        span = JOB_GROUPS * min(source.group_size for source in self._reader.order.sources) * world_size
+        jobs = (list(job) for _, job in groupby(steps, lambda step: (step.after.cycle, step.start // span)))
+        if not self._workers:
+            threads = ThreadPoolExecutor(self._threads, "episode-reader")
+            try:
+                yield from _in_order(threads, self._reader, jobs, 1, self._threads + 1)
+            finally:
+                threads.shutdown(wait=False)
+            return
+        self._pool = self._pool or ProcessPoolExecutor(
+            self._workers, initializer=_start_worker, initargs=(self._reader,)
+        )
+        try:
+            yield from _in_order(self._pool, _read_in_worker, jobs, self._workers, 2 * self._workers)
+        except BrokenProcessPool as error:
+            self.close()
+            raise LoaderError("a loader worker died; iterate again to go on from the last batch") from error
+
+
+def _in_order(
+    executor: Executor, read: Callable[[list[Step]], list[Arrays]], jobs: Iterator[list[Step]], least: int, most: int
+) -> Iterator[tuple[Step, Arrays]]:
+    """Keep between `least` and `most` jobs in flight: as many as fit in BYTES_AHEAD."""
+    pending: deque[tuple[list[Step], Future[list[Arrays]]]] = deque()
+    largest = 1
+    try:
+        pending.extend((job, executor.submit(read, job)) for job in islice(jobs, least))
+        while pending:
+            steps, future = pending.popleft()
+            batches = future.result()
+            largest = max(largest, sum(array.nbytes for batch in batches for array in batch.values()))
+            room = max(least, min(most, BYTES_AHEAD // largest)) - len(pending)
+            pending.extend((job, executor.submit(read, job)) for job in islice(jobs, max(room, 0)))
+            yield from zip(steps, batches, strict=True)
+    finally:
+        for _, future in pending:
+            future.cancel()
+
+
+_worker_reader: Reader
+
+
+def _start_worker(reader: Reader) -> None:
+    global _worker_reader
+    _worker_reader = reader
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the trainer's to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _read_in_worker(job: list[Step]) -> list[Arrays]:
+    return _worker_reader(job)

@@ -1,0 +1,63 @@
+"""Deals positions in the order out to ranks, step by step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """How far all ranks together have come. Only `cycle` and `consumed` decide which episodes follow."""
+
+    epoch: int = 0  # loops over the loader that have ended
+    step: int = 0  # batches that each rank has taken in this loop
+    cycle: int = 0  # passes over the data that have ended; equal to `epoch` unless `steps` is set
+    consumed: int = 0  # episodes of this cycle that all ranks together have taken
+
+
+class Step(NamedTuple):
+    """One rank's batch, as positions start..stop of a cycle, and where all ranks stand once they have theirs."""
+
+    start: int
+    stop: int
+    after: Position
+
+
+@dataclass(frozen=True)
+class Schedule:
+    length: int
+    batch_size: int
+    rank: int
+    world_size: int
+    steps: float | None
+
+    @property
+    def steps_per_cycle(self) -> int:
+        return self.length // (self.batch_size * self.world_size)
+
+    def start_of(self, epoch: int) -> Position:
+        if self.steps is None or self.steps == float("inf"):
+            return Position(epoch, 0, epoch, 0)
+        cycle, taken = divmod(epoch * int(self.steps), self.steps_per_cycle)
+        return Position(epoch, 0, cycle, taken * self.batch_size * self.world_size)
+
+    def next_epoch(self, end: Position) -> Position:
+        if self.steps is None:
+            return Position(end.epoch + 1, 0, end.cycle + 1, 0)
+        return end._replace(epoch=end.epoch + 1, step=0)
+
+    def rest_of_epoch(self, position: Position) -> Iterator[Step]:
+        epoch, step, cycle, consumed = position
+        while self.steps is None or step < self.steps:
+            # Batches are cut at multiples of their size, so that none straddles a block. After a resume at another
+            # size the first cut may lie behind us: rank 0 then takes one short batch, and nothing is lost or repeated.
+            cut = consumed - consumed % self.batch_size
+            end = cut + self.batch_size * self.world_size
+            if end <= self.length:
+                start = cut + self.batch_size * self.rank
+                step += 1
+                yield Step(max(start, consumed), start + self.batch_size, Position(epoch, step, cycle, end))
+                consumed = end
+            elif self.steps is None:
+                return
+            else:
+                cycle, consumed = cycle + 1, 0

@@ -1,0 +1,44 @@
+"""A source without files, for tests of order and position that need many sizes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from manifests import Episode
+
+
+@dataclass(eq=False)
+class MemorySource:
+    n: int
+    block: int = 8
+    shard_size: int = 16
+    group_size: int = 4
+    seed: int = 0
+    ordered: bool = False
+    remote: bool = False
+    uri: str = "memory"
+    reads: list = field(default_factory=list)
+
+    @property
+    def digest(self):
+        return f"{self.seed}-{self.n}"
+
+    def __len__(self):
+        return self.n
+
+    def read(self, start, stop):
+        assert 0 <= start < stop <= self.n
+        self.reads.append(range(start, stop))
+        return [self.episode(index) for index in range(start, stop)]
+
+    def episode(self, index):
+        shape = index // self.block + self.seed
+        rows, features = 12 + shape % 7, 1 + shape % 3
+        missing = np.arange(rows * features).reshape(rows, features) % 5 == index % 5
+        x = np.full((rows, features), index + 1, np.float32)
+        types, imputation = ("count",) * features, ("mean",) * features
+        return Episode(index, x, np.arange(rows) % 2, missing, 4 + shape % 5, 2, types, imputation, 0, "{}")
+
+
+def indices(batches):
+    return [index for batch in batches for index in batch.index.tolist()]
