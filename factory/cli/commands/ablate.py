@@ -1,0 +1,120 @@
+"""`factory ablate`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from factory.cli import study_options as options
+from factory.cli.table_options import table_options
+from factory.errors import require_extra
+
+
+@click.command("ablate")
+@click.argument("labels", metavar="PRIOR...", nargs=-1, required=True)
+@click.option("--baseline", metavar="PRIOR", help="What the others are compared with.  [default: the first]")
+@click.option("--seeds", type=options.COUNT, default=3, help="Runs of each prior, each on a release of its own.")
+@click.option("--first-seed", type=click.IntRange(min=0), default=0, help="The seeds count up from this one.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="ablations",
+    help="The folder that keeps releases, checkpoints and scores for later runs.",
+)
+@options.preset_option
+@options.training_options
+@click.option("--episodes", type=options.COUNT, help="Episodes a run trains on.  [default: steps × batch size]")
+@click.option(
+    "--task", type=click.Choice(["classification", "regression", "mixed"]), help="What is trained and scored."
+)
+@click.option("--rows", metavar="LOW:HIGH", help="Rows of an episode.  [default: the preset's]")
+@click.option("--features", metavar="LOW:HIGH", help="Features of an episode.  [default: the preset's]")
+@click.option("--support", metavar="LOW:HIGH", help="The support's share of the rows.  [default: the preset's]")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of every recipe.")
+@table_options
+@click.option("--tables", "groups", multiple=True, metavar="NAMES", help=f"{options.TABLES_HELP} Repeat for groups.")
+@options.stressed_option
+@options.protocol_options
+@click.option("--workers", type=options.COUNT, help="Runs at a time, with one thread each.  [default: one a core]")
+@options.device_option
+@options.json_option
+def command(
+    labels: tuple[str, ...],
+    baseline: str | None,
+    seeds: int,
+    first_seed: int,
+    out: Path,
+    preset: str,
+    training_changes: dict[str, Any],
+    episodes: int | None,
+    settings: tuple[str, ...],
+    tables: list[Any],
+    groups: tuple[str, ...],
+    stressed: bool,
+    protocol_changes: dict[str, Any],
+    workers: int | None,
+    device: str | None,
+    as_json: bool,
+    **shape: str | None,
+) -> None:
+    """Compare priors by the learners that they train. The same command resumes, and reuses what is finished.
+
+    A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
+    """
+    require_extra("study", "torch")
+    from factory.study.ablate import Scoring, ablate, parse_entry, scorable
+    from factory.study.comparison import compare
+    from factory.study.metrics import conditions
+    from factory.study.presets import PRESETS, changed
+    from factory.study.subsets import named
+
+    chosen, baseline = PRESETS[preset], baseline or labels[0]
+    training, protocol = changed(chosen.training, **training_changes), changed(chosen.protocol, **protocol_changes)
+    settings = (*chosen.shape, *(f"shape.{key}={value}" for key, value in shape.items() if value), *settings)
+    entries = [parse_entry(label, settings, training, episodes) for label in dict.fromkeys([baseline, *labels])]
+    subsets = {names: scorable(entries, named(tables, names)) for names in groups} or {"all": scorable(entries, tables)}
+    wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
+    seed_list = list(range(first_seed, first_seed + seeds))
+    scoring = Scoring(wanted, protocol, conditions(stressed))
+    outcomes = ablate(
+        entries, seed_list, scoring, out, workers=workers, device=device, tell=lambda line: click.echo(line, err=True)
+    )
+    results = compare(outcomes, baseline, subsets)
+    if not as_json:
+        for result in results:
+            _print(result, baseline)
+        return
+    runs = {
+        entry.label: {
+            "training": entry.training.model_dump(exclude={"seed"}),
+            "episodes": entry.episodes,
+            "releases": [outcome.run.episodes.release.uri for outcome in outcomes[entry.label]],
+            "checkpoints": [str(outcome.run.checkpoint) for outcome in outcomes[entry.label]],
+        }
+        for entry in entries
+    }
+    facts = {"baseline": baseline, "seeds": seed_list, "protocol": protocol.model_dump()}
+    click.echo(json.dumps(facts | {"runs": runs, "results": results}, indent=2))
+
+
+def _print(result: dict[str, Any], baseline: str) -> None:
+    from factory.study.metrics import METRICS
+
+    metrics = METRICS[result["task"]]
+    headline, n_tables = next(iter(metrics)), len(result["entries"][baseline]["tables"])
+    rows = []
+    for label, entry in result["entries"].items():
+        row = [label, *entry["mean"].values(), " ".join(f"{score:.3f}" for score in entry["by_seed"][headline])]
+        if entry["difference"]:
+            difference = entry["difference"][headline]
+            spans = (difference[over] for over in ("over_seeds", "over_tables"))
+            intervals = ("{:+.4f} to {:+.4f}".format(*span) if span else "-" for span in spans)
+            row += [f"{difference['mean']:+.4f}", *intervals, f"{difference['tables_above']}/{n_tables}"]
+        rows.append(row)
+    options.print_table(
+        f"{result['task'].capitalize()}, {result['condition']}: {n_tables} tables ({result['group']}). "
+        f"Δ is {metrics[headline]} minus that of {baseline}.",
+        ["Prior", *metrics.values(), "By seed", "Δ", "95% over seeds", "95% over tables", "Tables won"],
+        rows,
+    )

@@ -1,0 +1,54 @@
+"""`factory probe`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from factory.cli import study_options as options
+from factory.cli.table_options import table_options
+from factory.errors import require_extra
+
+
+@click.command("probe")
+@click.argument(
+    "paths",
+    metavar="CHECKPOINT...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
+@table_options
+@click.option("--tables", "names", metavar="NAMES", help=options.TABLES_HELP)
+@options.protocol_options
+@options.device_option
+@options.threads_option
+@options.json_option
+def command(
+    paths: tuple[Path, ...],
+    tables: list[Any],
+    names: str | None,
+    protocol_changes: dict[str, Any],
+    device: str | None,
+    threads: int,
+    as_json: bool,
+) -> None:
+    """Fit a logistic probe to every layer of trained learners, beside an untrained one."""
+    require_extra("study", "torch")
+    from factory.study.checkpoint import Checkpoint
+    from factory.study.presets import changed
+    from factory.study.probe import probe_all
+    from factory.study.runtime import prepare
+    from factory.study.subsets import named
+
+    checkpoints = {str(path): Checkpoint.load(path) for path in paths}
+    protocol = changed(checkpoints[str(paths[0])].protocol, **protocol_changes)
+    tables = tables if names is None else named(tables, names)
+    result = probe_all(checkpoints, tables, protocol, prepare(device, threads))
+    if as_json:
+        click.echo(json.dumps({"protocol": protocol.model_dump()} | result, indent=2))
+        return
+    layers = [f"L{depth}" for depth in range(1, checkpoints[str(paths[0])].training.layers + 1)]
+    for title, models in [*result["tables"].items(), (f"Mean of {len(result['tables'])} tables", result["mean"])]:
+        options.print_table(f"{title}: probe accuracy", ["Model", *layers], ([n, *row] for n, row in models.items()))

@@ -1,0 +1,80 @@
+"""`factory train`"""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from factory.cli import study_options as options
+from factory.errors import require_extra
+
+
+@click.command("train")
+@click.argument("release")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The checkpoint to write or resume.  [default: checkpoints/RELEASE-PRESET-seedSEED.pt]",
+)
+@options.preset_option
+@options.training_options
+@click.option("--episodes", type=options.COUNT, help="Use only the first episodes.  [default: all]")
+@click.option("--seed", default=0, help="Seeds the weights, the order and the permutations.")
+@options.device_option
+@options.threads_option
+@options.json_option
+def command(
+    release: str,
+    out: Path | None,
+    preset: str,
+    training_changes: dict[str, Any],
+    episodes: int | None,
+    seed: int,
+    device: str | None,
+    threads: int,
+    as_json: bool,
+) -> None:
+    """Train a learner on a release. The same command resumes a run that was stopped."""
+    require_extra("study", "torch")
+    from statistics import fmean
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    from factory.study.checkpoint import Checkpoint
+    from factory.study.episodes import first_episodes
+    from factory.study.presets import PRESETS, changed
+    from factory.study.runtime import prepare
+    from factory.study.train import train
+    from manifests import open_release
+
+    training = changed(PRESETS[preset].training, **training_changes, seed=seed)
+    source = first_episodes(open_release(release), episodes)
+    out = out or Path("checkpoints", f"{Path(source.release.uri).name}-{preset}-seed{seed}.pt")
+    console, start = Console(stderr=True), time.monotonic()
+    columns = "{task.description}", MofNCompleteColumn(), TimeRemainingColumn(), "left"
+    with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as progress:
+
+        def show(checkpoint: Checkpoint) -> None:
+            if not progress.tasks:  # the first step pays for starting up, so the clock starts after it
+                progress.add_task("", total=training.steps, completed=checkpoint.step)
+            task = progress.tasks[0]
+            progress.update(
+                task.id, completed=checkpoint.step, description=f"loss {fmean(checkpoint.losses[-100:]):.3f}"
+            )
+            if not console.is_terminal and (checkpoint.step == 10 or checkpoint.step % 250 == 0):
+                console.print(progress.get_renderable())
+
+        checkpoint = train(source, training, PRESETS[preset].protocol, out, prepare(device, threads), show)
+
+    loss, seconds = fmean(checkpoint.losses[-100:]), time.monotonic() - start
+    if as_json:
+        facts = {"checkpoint": str(out), "tasks": checkpoint.tasks, "loss": loss, "seconds": seconds}
+        click.echo(json.dumps(facts | {"training": training.model_dump()}, indent=2))
+    else:
+        row = [str(out), " and ".join(checkpoint.tasks), f"{checkpoint.step:,}", loss, f"{seconds:.0f}"]
+        options.print_table(
+            f"{preset} on {source.release.uri}", ["Checkpoint", "Tasks", "Steps", "Loss", "Seconds"], [row]
+        )

@@ -1,0 +1,79 @@
+"""The options and the printing that the commands around a learner share."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+COUNT = click.IntRange(min=1)
+
+device_option = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), help="Where the learner runs.  [default: cuda, if present]"
+)
+threads_option = click.option("--threads", type=COUNT, default=1, help="CPU threads. Large learners gain from more.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+stressed_option = click.option(
+    "--stressed", is_flag=True, help="Score under covariate shift, a shortcut that flips, and missing cells."
+)
+TABLES_HELP = "Only these tables: names with commas, or @FILE with one name a line."
+
+
+def _gathered(into: str, options: dict[str, tuple[Any, str]]) -> Callable[[Command], Command]:
+    """Add options that override a preset, and pass them to the command as one dict."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(**given: Any) -> Any:
+            changes = {name: given.pop(name) for name in options}
+            return command(**given, **{into: changes})
+
+        for name, (kind, text) in reversed(options.items()):
+            click.option(f"--{name.replace('_', '-')}", type=kind, help=f"{text}  [default: the preset's]")(gather)
+        return gather
+
+    return decorate
+
+
+preset_option = click.option(
+    "--preset",
+    type=click.Choice(["quick", "nano", "paper"]),
+    default="quick",
+    help="The learner and its budget: a small model, nanoTabPFN scaled to a CPU, or nanoTabPFN as in the paper.",
+)
+training_options = _gathered(
+    "training_changes",
+    {
+        "steps": (COUNT, "Optimiser steps."),
+        "batch_size": (COUNT, "Episodes a step."),
+        "layers": (COUNT, "Transformer layers."),
+        "width": (COUNT, "The size of a cell's vector."),
+        "heads": (COUNT, "Attention heads."),
+        "hidden": (COUNT, "The hidden size of each MLP."),
+        "optimiser": (click.Choice(["muon", "adamw"]), "What updates the matrices of the layers."),
+        "rate": (float, "The peak learning rate."),
+    },
+)
+protocol_options = _gathered(
+    "protocol_changes",
+    {
+        "context": (COUNT, "Labelled rows in a cut of a real table."),
+        "queries": (COUNT, "Rows to predict in a cut."),
+        "columns": (COUNT, "The most columns in a cut."),
+        "cuts": (COUNT, "Random cuts of each table."),
+    },
+)
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+    """Numbers get four decimals. No cell is cut short or read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(heading, justify="right" if place else "left") for place, heading in enumerate(headings)]
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, str) else f"{cell:.4f}" for cell in row))
+    Console(width=10_000, markup=False, emoji=False, highlight=False).print(title, table, "")

@@ -1,0 +1,104 @@
+"""Cuts a real table into in-context tasks. The cuts depend on the table and the protocol alone, so scores pair up."""
+
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.errors import FactoryError
+from factory.streams import stream
+from factory.study.presets import Protocol
+from factory.study.tables import RealTable
+
+MOST_DRAWS = 200
+MISSING_SHARE = 0.25
+
+
+class Cut(NamedTuple):
+    x: NDArray[np.float32]  # [rows, columns]; the first `n_support` rows are the context
+    y: NDArray[Any]  # the context's classes from 0 and any other as -1, or targets in deviations of the whole table
+    n_support: int
+    n_classes: int
+    categorical: NDArray[np.bool_]
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        return self.y[: self.n_support]
+
+    @property
+    def answers(self) -> NDArray[Any]:
+        return self.y[self.n_support :]
+
+
+def _shuffled(cut: Cut, rng: np.random.Generator) -> Cut:
+    """The context's labels are permuted, which leaves nothing to learn."""
+    return cut._replace(y=np.concatenate([rng.permutation(cut.labels), cut.answers]))
+
+
+def _shift(cut: Cut, rng: np.random.Generator) -> Cut:
+    """In half of the numeric columns, the queries are stretched by up to 1.5 and moved by up to one deviation."""
+    x, numeric = cut.x.astype(float), np.flatnonzero(~cut.categorical)
+    columns = rng.permutation(numeric)[: (len(numeric) + 1) // 2]
+    context = _imputed(cut).x[: cut.n_support, columns].astype(float)
+    stretch = 1.5 ** rng.uniform(-1, 1, len(columns))
+    move = rng.choice([-1, 1], len(columns)) * rng.uniform(0.5, 1, len(columns)) * context.std(0)
+    x[cut.n_support :, columns] = (x[cut.n_support :, columns] - context.mean(0)) * stretch + context.mean(0) + move
+    largest = np.finfo(np.float32).max
+    return cut._replace(x=x.clip(-largest, largest).astype(np.float32))
+
+
+def _shortcut(cut: Cut, rng: np.random.Generator) -> Cut:
+    """One more column is the standardised label plus as much noise. Its sign flips on the queries."""
+    signal = (cut.y - cut.labels.mean()) / cut.labels.std()
+    signal[cut.n_support :] *= -1
+    column = (signal + rng.standard_normal(len(signal))).astype(np.float32)
+    return cut._replace(x=np.column_stack([cut.x, column]), categorical=np.append(cut.categorical, False))
+
+
+def _missing(cut: Cut, rng: np.random.Generator) -> Cut:
+    """A quarter of the cells are lost at random."""
+    return cut._replace(x=np.where(rng.random(cut.x.shape) < MISSING_SHARE, np.float32("nan"), cut.x))
+
+
+STRESSES = {"shift": _shift, "shortcut": _shortcut, "missing": _missing}
+CONDITIONS: dict[str, Callable[[Cut, np.random.Generator], Cut]] = {
+    "plain": lambda cut, _: cut,
+    "shuffled": _shuffled,
+    **STRESSES,
+}
+
+
+def cuts_of(table: RealTable, protocol: Protocol, condition: str = "plain") -> list[Cut]:
+    """Cuts of one shape, with missing cells set to the context's mean. Every condition alters the same cuts."""
+    seed = zlib.crc32(table.y.tobytes())  # not the name: a renamed file must score the same
+    drawn = (_draw(table, protocol, stream(seed, "cut", number)) for number in range(protocol.cuts))
+    return [_imputed(CONDITIONS[condition](cut, stream(seed, condition, number))) for number, cut in enumerate(drawn)]
+
+
+def _draw(table: RealTable, protocol: Protocol, rng: np.random.Generator) -> Cut:
+    n_rows, n_columns = table.x.shape
+    n_support = min(protocol.context, n_rows // 2)
+    columns = rng.permutation(n_columns)[: protocol.columns]
+    for _ in range(MOST_DRAWS):
+        rows = rng.choice(n_rows, min(n_support + protocol.queries, n_rows), replace=False)
+        y = table.y[rows]
+        seen, asked = np.unique(y[:n_support]), np.unique(y[n_support:])
+        if table.n_classes and len(np.intersect1d(seen, asked)) >= 2:
+            y, n_classes = np.where(np.isin(y, seen), np.searchsorted(seen, y), -1), len(seen)
+        elif not table.n_classes and min(len(seen), len(asked)) >= 2:
+            y, n_classes = (y - table.y.mean(dtype=float)) / table.y.std(dtype=float), 0
+        else:
+            continue
+        return Cut(table.x[np.ix_(rows, columns)], y, n_support, n_classes, table.categorical[columns])
+    raise FactoryError(
+        f"{table.name} cannot be scored: no cut with {n_support} context rows had two target values in both the "
+        "context and the queries"
+    )
+
+
+def _imputed(cut: Cut) -> Cut:
+    context = cut.x[: cut.n_support]
+    means = np.nansum(context, axis=0, dtype=float) / np.maximum((~np.isnan(context)).sum(0), 1)
+    return cut._replace(x=np.where(np.isnan(cut.x), means.astype(np.float32), cut.x))

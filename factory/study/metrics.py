@@ -1,0 +1,71 @@
+"""Scores predictions for real tables. scikit-learn's metrics agree, but take longer than the learner itself."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.study.cuts import STRESSES, Cut, cuts_of
+from factory.study.presets import Protocol
+from factory.study.tables import RealTable
+
+Scores = dict[str, float]
+# For each cut of one table, class probabilities [queries, n_classes] or targets [queries].
+Predictor = Callable[[Sequence[Cut]], Sequence[NDArray[Any]]]
+
+# The metrics of each task, the headline first, with their headings.
+METRICS = {
+    "classification": {"roc_auc": "ROC-AUC", "accuracy": "Accuracy", "f1": "Macro F1"},
+    "regression": {"r2": "R²", "rmse": "RMSE"},
+}
+
+
+def task_of(table: RealTable) -> str:
+    return "classification" if table.n_classes else "regression"
+
+
+def conditions(stressed: bool) -> list[str]:
+    return list(STRESSES) if stressed else ["plain"]
+
+
+def score_table(predict: Predictor, table: RealTable, protocol: Protocol, condition: str = "plain") -> Scores:
+    cuts = cuts_of(table, protocol, condition)
+    score = classification_scores if table.n_classes else regression_scores
+    return mean_scores(score(cut.answers, output) for cut, output in zip(cuts, predict(cuts), strict=True))
+
+
+def mean_scores(scores: Iterable[Scores]) -> Scores:
+    listed = list(scores)
+    return {metric: float(np.mean([one[metric] for one in listed])) for metric in listed[0]}
+
+
+def with_stressed_mean(scores: dict[str, dict[str, Scores]]) -> dict[str, dict[str, Scores]]:
+    """Scores by condition and table, led by "stressed", their mean, if the conditions are the stresses."""
+    if scores.keys() != STRESSES.keys():
+        return scores
+    mean = {table: mean_scores(by_table[table] for by_table in scores.values()) for table in scores["shift"]}
+    return {"stressed": mean} | scores
+
+
+def classification_scores(answers: NDArray[np.int64], probabilities: NDArray[Any]) -> Scores:
+    """A query of a class that the context lacks (-1) is an error, and a negative for every class that is ranked."""
+    guesses = probabilities.argmax(1)
+    areas = [_area(probabilities[:, label], answers == label) for label in np.unique(answers[answers >= 0])]
+    f1 = [
+        2 * np.sum((guesses == label) & (answers == label)) / (np.sum(guesses == label) + np.sum(answers == label))
+        for label in np.union1d(answers, guesses)
+    ]
+    return {"roc_auc": float(np.mean(areas)), "accuracy": float(np.mean(guesses == answers)), "f1": float(np.mean(f1))}
+
+
+def _area(score: NDArray[Any], positive: NDArray[np.bool_]) -> float:
+    """The chance that a positive outranks a negative, with ties as half."""
+    negatives, positives = np.sort(score[~positive]), score[positive]
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return below.mean() / (2 * len(negatives))
+
+
+def regression_scores(answers: NDArray[Any], predictions: NDArray[Any]) -> Scores:
+    error = np.mean((answers - predictions) ** 2)
+    return {"r2": float(1 - error / answers.var()), "rmse": float(np.sqrt(error))}

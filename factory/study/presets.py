@@ -1,0 +1,84 @@
+"""The settings of a study: what is trained, on which episodes, and how real tables are cut to score it."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from factory.errors import FactoryError
+from factory.recipes.fields import Section
+
+# Rises whenever the same settings and data would give other weights or scores, so that no cache serves the old ones.
+STUDY_VERSION = 1
+
+Count = Annotated[int, Field(ge=1)]
+
+
+class Training(Section):
+    """With the episodes, all that a checkpoint depends on."""
+
+    learner: Literal["quick", "nanotabpfn"]
+    layers: Annotated[int, Field(ge=2, le=64)]
+    width: Annotated[int, Field(ge=2, le=2048)]
+    heads: Count
+    hidden: Annotated[int, Field(ge=1, le=8192)]
+    optimiser: Literal["muon", "adamw"]
+    rate: Annotated[float, Field(gt=0, le=1)]
+    steps: Count
+    batch_size: Count = 4
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"{self.heads} heads do not divide a width of {self.width}")
+        return self
+
+
+class Protocol(Section):
+    """How a real table is scored: `cuts` random cuts of at most this many context rows, queries and columns."""
+
+    context: Annotated[int, Field(ge=4)] = 128
+    queries: Annotated[int, Field(ge=4)] = 256
+    columns: Count = 12
+    cuts: Count = 6
+
+
+class Preset(NamedTuple):
+    training: Training
+    shape: tuple[str, ...]  # recipe settings for the releases that `ablate` builds
+    protocol: Protocol
+
+
+_SMALL_EPISODES = ("shape.rows=160", "shape.features=3:12", "shape.support=0.5:0.8")
+
+PRESETS = {
+    "quick": Preset(
+        Training(learner="quick", layers=4, width=48, heads=3, hidden=96, optimiser="muon", rate=3e-3, steps=1500),
+        _SMALL_EPISODES,
+        Protocol(),
+    ),
+    "nano": Preset(
+        Training(learner="nanotabpfn", layers=6, width=32, heads=2, hidden=64, optimiser="muon", rate=2e-3, steps=3000),
+        _SMALL_EPISODES,
+        Protocol(),
+    ),
+    "paper": Preset(
+        Training(
+            learner="nanotabpfn", layers=6, width=192, heads=6, hidden=768, optimiser="adamw", rate=1e-4, steps=10_000
+        ),
+        ("shape.rows=512:1024", "shape.features=3:50", "shape.support=0.3:0.9"),
+        Protocol(context=896, queries=512, columns=50, cuts=3),
+    ),
+}
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+def changed(settings: Settings, **changes: Any) -> Settings:
+    """A checked copy of `settings` with those changes that are not None."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    try:
+        return type(settings)(**settings.model_dump() | given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise FactoryError(": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None

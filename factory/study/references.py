@@ -1,0 +1,32 @@
+"""Classical models, fitted to the same context rows as a learner sees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from factory.study.cuts import Cut
+
+
+def linear_model(classes: bool) -> BaseEstimator:
+    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000) if classes else Ridge())
+
+
+def linear(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
+    return [_fit_and_predict(linear_model(cut.n_classes > 0), cut) for cut in cuts]
+
+
+def forest(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
+    kind = RandomForestClassifier if cuts[0].n_classes else RandomForestRegressor
+    return [_fit_and_predict(kind(random_state=0), cut) for cut in cuts]
+
+
+def _fit_and_predict(estimator: BaseEstimator, cut: Cut) -> NDArray[Any]:
+    context, queries = cut.x[: cut.n_support].astype(float), cut.x[cut.n_support :].astype(float)
+    estimator.fit(context, cut.labels)
+    return estimator.predict_proba(queries) if cut.n_classes else estimator.predict(queries)

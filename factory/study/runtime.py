@@ -1,0 +1,24 @@
+"""Where a learner runs, and in which precision."""
+
+import torch
+
+from factory.errors import FactoryError
+
+
+def prepare(device: str | None = None, threads: int = 1) -> torch.device:
+    """Set this process up for a learner, and return its device: the one named, else CUDA where present."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # sharp attention makes many, and each costs as much as a hundred products
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise FactoryError("the device is cuda, but PyTorch finds no CUDA device")
+    return torch.device(device)
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it, and float32 elsewhere: emulation is slower than either."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16 if native else None, enabled=native)

@@ -1,0 +1,31 @@
+"""Chooses among real tables."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from factory.errors import FactoryError, suggestion
+from factory.study.metrics import task_of
+from factory.study.tables import RealTable
+
+
+def named(tables: Sequence[RealTable], names: str) -> list[RealTable]:
+    """The tables in a list of names with commas, or in the file `@FILE` with one name a line."""
+    listed = names.split(",")
+    if names.startswith("@"):
+        listed = Path(names[1:]).read_text("utf-8-sig", errors="replace").splitlines()
+    known = {table.name: table for table in tables}
+    wanted = dict.fromkeys(filter(None, map(str.strip, listed)))
+    if not wanted:
+        raise FactoryError(f"--tables {names!r} names no table")
+    for name in wanted:
+        if name not in known:
+            raise FactoryError(f"there is no table {name!r}: {suggestion(name, known)}")
+    return [known[name] for name in wanted]
+
+
+def of_tasks(tables: Sequence[RealTable], tasks: Collection[str]) -> list[RealTable]:
+    """The tables that a learner trained on these kinds of task can score."""
+    fitting = [table for table in tables if task_of(table) in tasks]
+    if not fitting:
+        raise FactoryError(f"the learner is trained for {' and '.join(tasks)}, but no table given is of that kind")
+    return fitting

@@ -1,0 +1,117 @@
+"""Trains a learner on a release. A run is a function of its settings and episodes, however often it is resumed."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from factory.errors import FactoryError
+from factory.streams import stream
+from factory.study.checkpoint import Checkpoint
+from factory.study.episodes import Episodes, max_classes
+from factory.study.learners import Learner, standardise
+from factory.study.optimiser import Optimiser
+from factory.study.presets import Protocol, Training
+from factory.study.runtime import mixed_precision
+from loaders import Batch, EpisodeLoader, Head
+
+HUBER_DELTA = 2.0  # in support deviations: a shifted or heavy-tailed query must not outweigh the rest of its batch
+
+
+class Tables(NamedTuple):
+    """Episodes of one shape and kind of task, without padding."""
+
+    x: Tensor
+    y: Tensor
+    n_classes: Tensor
+    n_support: int
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.y.is_floating_point() else "classification"
+
+
+def train(
+    episodes: Episodes,
+    training: Training,
+    protocol: Protocol,
+    path: Path,
+    device: torch.device,
+    on_step: Callable[[Checkpoint], None] = lambda _: None,
+    save_every: float = 20,
+) -> Checkpoint:
+    """Train until `path` holds the finished learner, going on from what it holds now. It is saved every few seconds."""
+    checkpoint = Checkpoint(training, episodes.digest, max_classes(episodes.release), protocol)
+    if path.exists():
+        checkpoint = _resume(episodes, training, path)
+    if checkpoint.step == training.steps:
+        return checkpoint
+    model = checkpoint.model(device)
+    optimiser = Optimiser(model, training)
+    loader = EpisodeLoader(Head(episodes.release, episodes.n), training.batch_size, training.seed, steps=training.steps)
+    if checkpoint.step:
+        optimiser.load_state_dict(checkpoint.optimiser)
+        # The episodes are known to be the same, though their release may have grown since.
+        loader.load_state_dict(checkpoint.loader | {"releases": loader.state_dict()["releases"]})
+    saved = -math.inf  # the first step is saved, so that a path that cannot be written fails at once
+    for batch in loader:
+        parts = list(dense_parts(batch, stream(training.seed, "permutations", checkpoint.step)))
+        loss = sum(_backward(model, part, len(batch), device) for part in parts)
+        if not math.isfinite(loss):
+            raise FactoryError(f"the loss is {loss} at step {checkpoint.step + 1}: train with a lower --rate")
+        optimiser.update(checkpoint.step)
+        checkpoint.losses.append(loss)
+        checkpoint.tasks = sorted({*checkpoint.tasks, *(part.task for part in parts)})
+        if checkpoint.step == training.steps or time.monotonic() - saved >= save_every:
+            checkpoint.weights, checkpoint.optimiser = model.state_dict(), optimiser.state_dict()
+            checkpoint.loader = loader.state_dict()
+            checkpoint.save(path)
+            saved = time.monotonic()
+        on_step(checkpoint)
+    return checkpoint
+
+
+def _resume(episodes: Episodes, training: Training, path: Path) -> Checkpoint:
+    checkpoint = Checkpoint.load(path)
+    if checkpoint.data != episodes.digest:
+        raise FactoryError(
+            f"{path} was trained on other episodes than those of {episodes.release.uri}: choose another --out"
+        )
+    for (name, theirs), (_, ours) in zip(checkpoint.training, training, strict=True):
+        if theirs != ours:
+            raise FactoryError(f"{path} was trained with {name} {theirs}, not {ours}: choose another --out")
+    return checkpoint
+
+
+def dense_parts(batch: Batch, rng: np.random.Generator) -> Iterator[Tables]:
+    """Sort a batch's episodes by shape and kind of task, with the columns and class ids of each permuted."""
+    groups = defaultdict(list)
+    sizes = torch.stack([batch.n_rows, batch.n_features, batch.n_support, batch.n_classes], dim=1).tolist()
+    for slot, (rows, features, n_support, n_classes) in enumerate(sizes):
+        x, y = batch.x[slot, :rows, torch.from_numpy(rng.permutation(features))], batch.y[slot, :rows]
+        y = torch.from_numpy(rng.permutation(n_classes))[y.long()] if n_classes else standardise(y[None], n_support)[0]
+        groups[n_support, x.shape, y.dtype].append((x, y, batch.n_classes[slot]))
+    for (n_support, *_), members in groups.items():
+        x, y, n_classes = map(torch.stack, zip(*members, strict=True))
+        yield Tables(x, y, n_classes, n_support)
+
+
+def _backward(model: Learner, part: Tables, batch_size: int, device: torch.device) -> float:
+    """Add this part's share of the batch's gradient, and return its share of the loss."""
+    labels, answers = part.y.to(device).tensor_split([part.n_support], dim=1)
+    with mixed_precision(device):
+        output = model(part.x.to(device), labels, part.n_classes.to(device))
+    if part.task == "regression":
+        loss = F.huber_loss(output, answers, delta=HUBER_DELTA)
+    else:
+        loss = F.cross_entropy(output.flatten(0, 1), answers.flatten())
+    share = loss * len(output) / batch_size
+    share.backward()
+    return share.item()
