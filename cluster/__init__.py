@@ -1,1 +1,18 @@
 """Runs tasks on a local pool or on Ray."""
+
+import os
+from collections.abc import Mapping
+
+from cluster.pool import Pool
+from cluster.scheduler import Scheduler, SchedulerError, usable_cpus
+
+__all__ = ["Pool", "Scheduler", "SchedulerError", "open_scheduler", "usable_cpus"]
+
+
+def open_scheduler(workers: int | None, ray: str | None, environment: Mapping[str, str]) -> Scheduler:
+    """Ray if `ray` or RAY_ADDRESS names a cluster, else a pool. Workers start with `environment` set."""
+    if address := ray or os.environ.get("RAY_ADDRESS"):
+        from cluster.ray_cluster import RayCluster
+
+        return RayCluster(address, workers, environment)
+    return Pool(workers, environment)

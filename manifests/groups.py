@@ -20,7 +20,7 @@ def header_of(episode: Episode) -> Header:
     )
 
 
-def decode_group(data: bytes, group: Group, headers: list[Header], first: int) -> list[Episode]:
+def decode_group(data: bytes | memoryview, group: Group, headers: list[Header], first: int) -> list[Episode]:
     """Raises ValueError where the headers describe more than `data` holds. The arrays are aligned, writable copies."""
     x_at, y_at, bit_at, omega_at = group.x, group.y, group.missing, group.omega
     episodes = []
@@ -42,7 +42,7 @@ def decode_group(data: bytes, group: Group, headers: list[Header], first: int) -
                 column_types=tuple(map(_TYPE_NAMES.__getitem__, header.column_types)),
                 imputation=tuple(map(_IMPUTATION_NAMES.__getitem__, header.imputation)),
                 attempt=header.attempt,
-                omega_json=data[omega_at + 4 : omega_end].decode(),
+                omega_json=str(data[omega_at + 4 : omega_end], "utf-8"),
             )
         )
         x_at, y_at, bit_at, omega_at = x_at + 4 * cells, y_at + 4 * header.rows, bit_at + cells, omega_end

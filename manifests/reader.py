@@ -16,9 +16,9 @@ from manifests.storage import File, Storage
 T = TypeVar("T")
 R = TypeVar("R")
 
-# A process that has read this many groups of a remote shard fetches its small files whole, which leaves one request
-# a group. One that reads only its rank's few groups never pays for them.
-_READS_BEFORE_KEEPING = 4
+# On this read of a remote shard, a process fetches its small files whole, which leaves one request a read.
+# A process that takes only its rank's few groups never pays for them.
+_READS_BEFORE_KEEPING = 3
 
 
 def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D:
@@ -28,12 +28,14 @@ def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D
     return parse(model, text, storage.locate(path))
 
 
-class MemoryFile:
-    def __init__(self, data: bytes) -> None:
-        self.data, self.size = data, len(data)
+class Excerpt:
+    """Bytes of a file, held in memory."""
 
-    def read(self, start: int, stop: int) -> bytes:
-        return self.data[start:stop]
+    def __init__(self, file: File, start: int, stop: int) -> None:
+        self._data, self._start, self.size = memoryview(file.read(start, stop)), start, file.size
+
+    def read(self, start: int, stop: int) -> bytes | memoryview:
+        return self._data[start - self._start : stop - self._start]
 
 
 class ShardReader:
@@ -42,69 +44,81 @@ class ShardReader:
     def __init__(self, storage: Storage, spec: Spec, number: int, shard: Shard) -> None:
         self._storage, self._spec, self._number, self._shard = storage, spec, number, shard
         self._lock = threading.Lock()
-        self._index: ShardIndex | None = None
-        self._files: list[File] = []
+        self._opened: tuple[ShardIndex, list[File]] | None = None
         self._reads = 0
 
-    def read_group(self, position: int) -> list[Episode]:
+    def read(self, start: int, stop: int) -> list[Episode]:
+        """Episodes by their position in the shard, from only the groups that hold them."""
         with self._lock:
-            index = self._index = self._index or self._open()
+            index, files = self._opened = self._opened or self._open(self.open_files())
             self._reads += 1
-            keep = self._storage.remote and self._reads == _READS_BEFORE_KEEPING
+            reads = self._reads
+        size = self._spec.group_size
+        positions = range(start // size, -(-stop // size))
+        if self._storage.remote:
+            files = self._fetch(index, files, positions, keep=reads == _READS_BEFORE_KEEPING)
+        episodes = [episode for position in positions for episode in self._decode(index, files, position)]
+        return episodes[start % size :][: stop - start]
+
+    def open_files(self) -> list[File]:
+        shard = self._shard
+        files = self._each(self._storage.open, [shard.path + name for name in FILES[self._spec.format]])
+        if (size := sum(file.size for file in files)) != shard.bytes:
+            raise self.damage(f"it holds {size:,} bytes, and the manifest lists {shard.bytes:,}")
+        return files
+
+    def use(self, files: list[File]) -> None:
+        """Read from files that the caller has fetched already."""
+        self._opened = self._open(files)
+
+    def damage(self, cause: str) -> DamageError:
+        return DamageError(f"{self._storage.locate(self._shard.path)} is damaged: {cause}")
+
+    def _open(self, files: list[File]) -> tuple[ShardIndex, list[File]]:
+        spec, shard, sizes = self._spec, self._shard, [file.size for file in files]
+        path = index_path(self._number, shard.index_sha256)
+        index = read_document(self._storage, path, ShardIndex, shard.index_sha256)
+        expected = self._number * spec.shard_size, shard.episodes, -(-shard.episodes // spec.group_size), sizes
+        if (index.first, len(index.headers), len(index.groups), index.sizes) != expected:
+            raise self.damage("its index describes another shard")
+        for spans in (index.frame, *(group.spans for group in index.groups)):
+            if not all(file < len(sizes) and start <= stop <= sizes[file] for file, start, stop in spans):
+                raise self.damage("its index points outside it")
+        frame = self._each(lambda span: checksum(files[span.file].read(span.start, span.stop)), index.frame)
+        if frame != index.frame_checksums:
+            raise self.damage("its metadata fails its checksum")
+        return index, files
+
+    def _fetch(self, index: ShardIndex, files: list[File], positions: range, keep: bool) -> list[File]:
+        """Take adjacent groups in one request a file. A group's first span holds the bulk of it."""
+        firsts, lasts = index.groups[positions[0]].spans, index.groups[positions[-1]].spans
+        ranges = [
+            Span(file, start, max(start, last.stop)) for (file, start, _), last in zip(firsts, lasts, strict=False)
+        ]
         if keep:
-            self._keep(index.groups[position].spans[1:])
+            ranges[1:] = [Span(file, 0, files[file].size) for file, _, _ in ranges[1:]]
+        wanted = [span for span in ranges if not isinstance(files[span.file], Excerpt)]
+        excerpts = self._each(lambda span: Excerpt(files[span.file], span.start, span.stop), wanted)
+        fetched = list(files)
+        for span, excerpt in zip(wanted, excerpts, strict=True):
+            fetched[span.file] = excerpt
+            if keep and span != ranges[0]:
+                files[span.file] = excerpt
+        return fetched
+
+    def _decode(self, index: ShardIndex, files: list[File], position: int) -> list[Episode]:
         group, at = index.groups[position], position * self._spec.group_size
-        data = self._fetch(group.spans)
+        parts = [files[file].read(start, stop) for file, start, stop in group.spans]
+        data = parts[0] if len(parts) == 1 else b"".join(parts)
         if checksum(data) != group.checksum:
-            raise self._damage(f"the bytes of episode {index.first + at} and its group fail their checksum")
+            raise self.damage(f"the bytes of episode {index.first + at} and its group fail their checksum")
         try:
             return decode_group(data, group, index.headers[at : at + self._spec.group_size], index.first + at)
         except ValueError as error:
-            raise self._damage(f"its index does not describe episode {index.first + at}") from error
-
-    def open_file(self, path: str) -> File:
-        return self._storage.open(path)
-
-    def _open(self) -> ShardIndex:
-        shard = self._shard
-        self._files = self._each(self.open_file, [shard.path + name for name in FILES[self._spec.format]])
-        sizes = [file.size for file in self._files]
-        if sum(sizes) != shard.bytes:
-            raise self._damage(f"it holds {sum(sizes):,} bytes, and the manifest lists {shard.bytes:,}")
-        index = read_document(
-            self._storage, index_path(self._number, shard.index_sha256), ShardIndex, shard.index_sha256
-        )
-        expected = (
-            self._number * self._spec.shard_size,
-            shard.episodes,
-            -(-shard.episodes // self._spec.group_size),
-            sizes,
-        )
-        if (index.first, len(index.headers), len(index.groups), index.sizes) != expected:
-            raise self._damage("its index describes another shard")
-        if checksum(self._fetch(index.frame)) != index.frame_checksum:
-            raise self._damage("its metadata fails its checksum")
-        return index
-
-    def _fetch(self, spans: list[Span]) -> bytes:
-        files = self._files
-        inside = all(file < len(files) and start <= stop <= files[file].size for file, start, stop in spans)
-        if not inside or sum(stop - start for _, start, stop in spans) > self._shard.bytes:
-            raise self._damage("its index points outside it")
-        return b"".join(self._each(lambda span: files[span.file].read(span.start, span.stop), spans))
-
-    def _keep(self, spans: list[Span]) -> None:
-        def fetch(span: Span) -> None:
-            file = self._files[span.file]
-            self._files[span.file] = MemoryFile(file.read(0, file.size))
-
-        self._each(fetch, [span for span in spans if span.file < len(self._files)])
+            raise self.damage(f"its index does not describe episode {index.first + at}") from error
 
     def _each(self, function: Callable[[T], R], items: list[T]) -> list[R]:
         if not self._storage.remote or len(items) < 2:
             return list(map(function, items))
         with ThreadPoolExecutor(len(items)) as pool:
             return list(pool.map(function, items))
-
-    def _damage(self, cause: str) -> DamageError:
-        return DamageError(f"{self._storage.locate(self._shard.path)} is damaged: {cause}")

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 from manifests.episode import Episode
-from manifests.errors import ReleaseError
+from manifests.errors import DamageError, ReleaseError
 from manifests.reader import ShardReader
 from manifests.storage import Storage
-from manifests.versions import Version, find_manifest, read_manifest
+from manifests.versions import find_manifest, read_manifest, version_path
 
 OPEN_SHARDS = 64  # shards whose index a process keeps; none of them holds a file descriptor
+_GROUPS_A_READ = 8
 
 
 def open_release(location: str | os.PathLike[str], version: int | None = None) -> "Release":
@@ -37,12 +38,13 @@ class Release(Sequence[Episode]):
         """Episodes `start` to `stop - 1`, from only the groups that hold them."""
         if not 0 <= start <= stop <= len(self):
             raise IndexError(f"episodes {start}:{stop} are outside a release of {len(self):,}")
-        aligned = start - start % self.group_size
         episodes = []
-        for first in range(aligned, stop if stop > start else 0, self.group_size):
-            number, offset = divmod(first, self.shard_size)
-            episodes += self._reader(os.getpid(), number).read_group(offset // self.group_size)
-        return episodes[start - aligned : stop - aligned]
+        while start < stop:
+            number, offset = divmod(start, self.shard_size)
+            count = min(stop - start, self.shard_size - offset)
+            episodes += self._reader(os.getpid(), number).read(offset, offset + count)
+            start += count
+        return episodes
 
     def __len__(self) -> int:
         return self.manifest.episodes
@@ -61,15 +63,16 @@ class Release(Sequence[Episode]):
         return self.read(start, start + 1)[0]
 
     def __iter__(self) -> Iterator[Episode]:
-        for start in range(0, len(self), self.group_size):
-            yield from self.read(start, min(start + self.group_size, len(self)))
+        step = self.group_size * (_GROUPS_A_READ if self.remote else 1)
+        for start in range(0, len(self), step):
+            yield from self.read(start, min(start + step, len(self)))
 
     def __repr__(self) -> str:
         return f"<Release {self.uri}, version {self.manifest.version}: {len(self):,} episodes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The version's own manifest stays put when the release grows, unlike manifest.json.
-        paths = self.manifest_path, Version(len(self), self.manifest.version).path
+        paths = self.manifest_path, version_path(self.manifest)
         return _reopen, (self.storage, paths, self.digest)
 
     def _new_reader(self, _process: int, number: int) -> ShardReader:
@@ -79,7 +82,7 @@ class Release(Sequence[Episode]):
 
 def _reopen(storage: Storage, paths: tuple[str, ...], digest: str) -> Release:
     for path in paths:
-        with contextlib.suppress(ReleaseError) if path != paths[0] else contextlib.nullcontext():
+        with contextlib.suppress(DamageError):
             if (release := Release(storage, path)).digest == digest:
                 return release
     raise ReleaseError(f"{storage.locate()} has been replaced since it was opened")

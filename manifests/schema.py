@@ -161,7 +161,7 @@ class ShardIndex(Document):
     first: Count
     sizes: list[Size] = Field(max_length=16, description="Of each file of the shard.")
     frame: list[Span] = Field(max_length=32, description="The bytes outside every group, such as a footer.")
-    frame_checksum: Xxh128
+    frame_checksums: list[Xxh128] = Field(max_length=32)
     groups: list[Group] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
     headers: list[Header] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
 

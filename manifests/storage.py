@@ -18,7 +18,7 @@ SCRATCH = ".partial"
 class File(Protocol):
     size: int
 
-    def read(self, start: int, stop: int) -> bytes: ...
+    def read(self, start: int, stop: int) -> bytes | memoryview: ...
 
 
 class Storage(ABC):
@@ -54,7 +54,7 @@ class Storage(ABC):
         file = self.open(path)
         if file.size > MAX_FILE_BYTES:
             raise DamageError(f"{self.locate(path)} is past the limit of {MAX_FILE_BYTES >> 20} MiB a file")
-        return file.read(0, file.size)
+        return bytes(file.read(0, file.size))
 
 
 def open_storage(location: str | os.PathLike[str]) -> Storage:

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from manifests.card import dataset_card
-from manifests.errors import MissingFileError, ReleaseError
+from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import Manifest, Shard, Spec, parse, sha256
 from manifests.storage import Storage, open_storage
 from manifests.writer import Receipt
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
+SPECS = "specs"
 
 
 class Version(NamedTuple):
@@ -52,10 +53,21 @@ def read_manifest(storage: Storage, path: str) -> tuple[Manifest, str]:
     try:
         text = storage.read(path)
     except MissingFileError:
-        if path == MANIFEST and storage.names("specs"):
+        if path == MANIFEST and storage.names(SPECS):
             raise ReleaseError(f"{storage.locate()} is unfinished: run its build again to finish it") from None
-        raise ReleaseError(f"{storage.locate()} is not a release: it has no {path}") from None
+        raise DamageError(f"{storage.locate()} is not a release: it has no {path}") from None
     return parse(Manifest, text, storage.locate(path)), sha256(text)
+
+
+def read_if_sound(storage: Storage, path: str) -> Manifest | None:
+    try:
+        return parse(Manifest, storage.read(path), storage.locate(path))
+    except DamageError:
+        return None
+
+
+def version_path(manifest: Manifest) -> str:
+    return Version(manifest.episodes, manifest.version).path
 
 
 def release_content(shards: Iterable[Shard]) -> str:
@@ -70,18 +82,17 @@ def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt]) -> Manife
         rejections.update(receipt.rejections)
     episodes, versions = sum(shard.episodes for shard in shards), list_versions(storage)
     version = next((entry for entry in versions if entry.episodes == episodes), None)
-    if version:
-        manifest, _ = read_manifest(storage, version.path)
-    else:
+    manifest = read_if_sound(storage, version.path) if version else None
+    if not manifest:
         manifest = Manifest(
             **dict(spec.spec()),
-            version=1 + max((entry.number for entry in versions), default=0),
+            version=version.number if version else 1 + max((entry.number for entry in versions), default=0),
             episodes=episodes,
             content=release_content(shards),
             rejections=dict(sorted(rejections.items())),
             shards=shards,
         )
-        storage.write(Version(episodes, manifest.version).path, manifest_text(manifest), durable=True)
+        storage.write(version_path(manifest), manifest_text(manifest), durable=True)
     point_at_newest(storage)
     return manifest
 

@@ -126,7 +126,7 @@ def _index(encoded: codecs.Encoded, intake: _Intake) -> ShardIndex:
     size = intake.spec.group_size
     at = max(range(0, len(intake.headers), size), key=lambda at: intake.headers[at].rows * intake.headers[at].features)
     group = groups[at // size]
-    echoes = decode_group(bytes(join(group.spans)), group, intake.headers[at : at + size], intake.first + at)
+    echoes = decode_group(join(group.spans), group, intake.headers[at : at + size], intake.first + at)
     for echo, record in zip(echoes, intake.records[at:], strict=False):
         if (content_digest(echo), echo.omega) != (record.digest, record.omega):
             raise ReleaseError(f"the installed {intake.spec.format} library does not store values as format 1 requires")
@@ -135,7 +135,7 @@ def _index(encoded: codecs.Encoded, intake: _Intake) -> ShardIndex:
         first=intake.first,
         sizes=sizes,
         frame=frame,
-        frame_checksum=checksum(join(frame)),
+        frame_checksums=[checksum(join([span])) for span in frame],
         groups=groups,
         headers=intake.headers,
     )

@@ -1,0 +1,119 @@
+"""Tasks on Ray: a cluster that is already running, or a private one on this machine."""
+
+import logging
+import os
+import re
+import socket
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from cluster.scheduler import RETRIES, R, Scheduler, SchedulerError, T, usable_cpus
+
+# Ray reads these as it is imported.
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite the name, this keeps every server on loopback on Linux too
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # local workers share this environment, so nothing needs uploading
+}
+_RECOUNT_SECONDS = 2.0
+
+
+class RayCluster(Scheduler):
+    distributed = True
+
+    def __init__(self, address: str, workers: int | None, environment: Mapping[str, str]) -> None:
+        if address == "local":
+            os.environ.update(_PRIVATE)
+        import ray
+
+        self._ray: Any = ray
+        self._workers, self._environment = workers, dict(environment)
+        self._pending: list[Any] = []
+        self._cpus, self._counted_at = 0, -_RECOUNT_SECONDS
+        self._owns_connection = not ray.is_initialized()
+        if self._owns_connection:
+            self._connect(address)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        task = self._task(num_cpus=1, max_retries=RETRIES)
+        for item in items:
+            while len(self._pending) >= self._most_pending():
+                yield from self._collect()
+            self._pending.append(task.remote(function, item))
+        while self._pending:
+            yield from self._collect()
+
+    def on_each_node(self, function: Callable[[T], R], item: T) -> dict[str, R]:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        # Soft, so that a node that dies meanwhile is stood in for by another.
+        strategies = {
+            f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})": NodeAffinitySchedulingStrategy(
+                node["NodeID"], True
+            )
+            for node in self._ray.nodes()
+            if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
+        }
+        if not strategies:  # an autoscaler adds its first node once a task waits for one
+            [result] = self.map(function, [item])
+            return {"the first node": result}
+        references = {
+            name: self._task(num_cpus=0, scheduling_strategy=strategy).remote(function, item)
+            for name, strategy in strategies.items()
+        }
+        return {name: self._result(reference, f"node {name}") for name, reference in references.items()}
+
+    def close(self) -> None:
+        for reference in self._pending:
+            self._ray.cancel(reference, force=True)
+        self._pending = []
+        if self._owns_connection:
+            self._ray.shutdown()
+
+    def _connect(self, address: str) -> None:
+        options = {"num_cpus": self._workers or usable_cpus(), "include_dashboard": False} if address == "local" else {}
+        try:
+            if address not in ("local", "auto"):
+                # Ray itself retries a wrong address for minutes.
+                parts = urlsplit(address if "://" in address else f"//{address}")
+                if parts.scheme.startswith("http") or not parts.port:
+                    raise ValueError("give local, auto, the head's HOST:PORT or ray://HOST:PORT")
+                socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+            self._ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except (OSError, ValueError, RuntimeError, self._ray.exceptions.RayError) as error:
+            raise SchedulerError(f"cannot join Ray at {address}: {_last_line(error)}") from error
+
+    def _task(self, **options: Any) -> Any:
+        return self._ray.remote(runtime_env={"env_vars": self._environment}, **options)(_call)
+
+    def _most_pending(self) -> int:
+        """Twice the cores, so that no worker waits for the driver and an autoscaler sees demand."""
+        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            self._cpus, self._counted_at = int(self._ray.cluster_resources().get("CPU", 0)), time.monotonic()
+        return self._workers if self._workers and self._workers < self._cpus else max(2 * self._cpus, 2)
+
+    def _collect(self) -> list[Any]:
+        ready, self._pending = self._ray.wait(self._pending, timeout=_RECOUNT_SECONDS)
+        return [self._result(reference, "a node") for reference in ready]
+
+    def _result(self, reference: Any, node: str) -> Any:
+        try:
+            return self._ray.get(reference)
+        except self._ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", None)
+            if "ModuleNotFoundError" in str(error):
+                missing = re.findall(r"No module named \S+", str(error)) or ["a module is missing"]
+                raise SchedulerError(f"{node} does not have the same code installed: {missing[-1]}") from error
+            if isinstance(cause, Exception) and not isinstance(cause, self._ray.exceptions.RayError):
+                raise cause from error
+            raise SchedulerError(f"Ray could not run a task on {node}: {_last_line(error)}") from error
+
+
+def _call(function: Callable[[T], R], item: T) -> R:
+    return function(item)
+
+
+def _last_line(error: BaseException) -> str:
+    return str(error).strip().rpartition("\n")[2]

@@ -1,0 +1,75 @@
+"""Checks stored shards against their manifests. Nothing here needs the generator."""
+
+import hashlib
+from collections.abc import Iterator
+
+from manifests.episode import Episode
+from manifests.errors import DamageError
+from manifests.invariants import content_digest, violation
+from manifests.reader import Excerpt, ShardReader, read_document
+from manifests.schema import Shard, ShardManifest, Spec, shard_manifest_path
+from manifests.storage import Storage
+from manifests.writer import shard_content
+
+_PIECE = 1 << 20
+
+
+def read_shard_manifest(storage: Storage, number: int, shard: Shard) -> ShardManifest:
+    path = shard_manifest_path(number, shard.manifest_sha256)
+    manifest = read_document(storage, path, ShardManifest, shard.manifest_sha256)
+    if dict(manifest.shard) | {"manifest_sha256": shard.manifest_sha256} != dict(shard):
+        raise DamageError(f"{storage.locate(path)} and the release's manifest disagree about {shard.path}")
+    return manifest
+
+
+def open_intact(storage: Storage, spec: Spec, number: int, shard: Shard) -> ShardReader:
+    """Raises DamageError unless all of a shard's data and index are as they were written."""
+    reader = ShardReader(storage, spec, number, shard)
+    files = reader.open_files()
+    if storage.remote:
+        files = [Excerpt(file, 0, file.size) for file in files]
+    digest = hashlib.sha256()
+    for file in files:
+        for start in range(0, file.size, _PIECE):
+            digest.update(file.read(start, min(start + _PIECE, file.size)))
+    if digest.hexdigest() != shard.sha256:
+        raise reader.damage("its SHA-256 is not the one in the manifest")
+    reader.use(files)
+    return reader
+
+
+def audit_shard(storage: Storage, spec: Spec, number: int, shard: Shard) -> tuple[list[str], dict[str, int] | None]:
+    """Everything that is wrong with a shard, and its rejection counts if they can be read."""
+    problems, manifest = [], None
+    try:
+        manifest = read_shard_manifest(storage, number, shard)
+    except DamageError as error:
+        problems.append(str(error))
+    try:
+        reader, size = open_intact(storage, spec, number, shard), spec.group_size
+        groups = (reader.read(start, min(start + size, shard.episodes)) for start in range(0, shard.episodes, size))
+        found = _episode_problems((episode for group in groups for episode in group), spec, shard, manifest)
+        problems += [f"{storage.locate(shard.path)}: {problem}" for problem in found]
+    except DamageError as error:
+        problems.append(str(error))
+    return problems, manifest.rejections if manifest else None
+
+
+def _episode_problems(
+    episodes: Iterator[Episode], spec: Spec, shard: Shard, manifest: ShardManifest | None
+) -> Iterator[str]:
+    records = {record.index: record for record in manifest.episodes} if manifest else {}
+    digests: list[str] = []
+    shapes: dict[int, tuple[int, int, bool]] = {}
+    for episode in episodes:
+        digests.append(content_digest(episode))
+        record = records.get(episode.index)
+        shape = len(episode.y), episode.n_support, episode.n_classes == 0
+        if problem := violation(episode):
+            yield f"episode {episode.index}: {problem}"
+        if shapes.setdefault(episode.index // spec.block, shape) != shape:
+            yield f"episode {episode.index} does not share its block's rows, split and task"
+        if manifest and (not record or (record.digest, record.attempt) != (digests[-1], episode.attempt)):
+            yield f"episode {episode.index} is not the one in the shard's manifest"
+    if shard_content(digests) != shard.content:
+        yield "its content digest is not the one in the manifest"
