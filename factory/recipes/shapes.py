@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from factory.recipes.fields import Range, Section
+from factory.fields import Range, Section
 from factory.streams import stream
 
 MAX_ROWS = 1_000_000

@@ -4,6 +4,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from factory.errors import suggestion
+
 T = TypeVar("T")
 
 
@@ -26,17 +28,25 @@ def _in_order(pair: tuple[Any, Any]) -> tuple[Any, Any]:
     return pair
 
 
-def _some_weight(weights: dict[Any, float]) -> dict[Any, float]:
-    if not sum(weights.values()):
-        raise ValueError("at least one weight must be above 0")
-    return weights
-
-
 Share = Annotated[float, Field(ge=0, le=1)]
-Scale = Annotated[float, Field(ge=0, le=100)]
-Positive = Annotated[float, Field(ge=1e-4, le=100)]
 
 # An inclusive range, written [low, high], "low:high" or as one number.
 Range = Annotated[tuple[T, T], BeforeValidator(_as_pair), AfterValidator(_in_order)]
-# Relative weights of named choices.
-Weights = Annotated[dict[T, Annotated[float, Field(ge=0, le=1e6)]], AfterValidator(_some_weight)]
+
+
+def weights_over(options: tuple[str, ...]) -> Any:
+    """Relative weights of `options`, written as a table or as the one name to use. Names left out weigh 0."""
+
+    def complete(weights: dict[str, float]) -> dict[str, float]:
+        for name in weights:
+            if name not in options:
+                raise ValueError(f"unknown choice {name!r}: {suggestion(name, options)}")
+        if not sum(weights.values()):
+            raise ValueError("at least one weight must be above 0")
+        return {name: weights.get(name, 0.0) for name in options}
+
+    return Annotated[
+        dict[str, Annotated[float, Field(ge=0, le=1e6)]],
+        BeforeValidator(lambda value: {value: 1} if isinstance(value, str) else value),
+        AfterValidator(complete),
+    ]

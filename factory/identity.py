@@ -1,0 +1,17 @@
+"""What fixes the episodes that a seed yields."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
+
+# Rises with any change to what a seed yields. tests/prior/golden.json holds it to that.
+PRIOR_VERSION = 1
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def worker_environment(recipe: "Recipe") -> dict[str, str]:
+    """The variables that a generating process must start with."""
+    hashing = {} if recipe.generator == "oprior" else {"PYTHONHASHSEED": "0"}  # TabICL iterates over sets of strings
+    return dict.fromkeys(_THREAD_LIMITS, "1") | hashing

@@ -1,0 +1,1 @@
+"""Observational realism, one module a file. `factory.stages` puts them in order."""

@@ -1,0 +1,1 @@
+"""Structural causal models: the families, the hybrid graph and its selectors."""

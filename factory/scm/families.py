@@ -1,0 +1,78 @@
+"""Draws a task's SCM: its family, and from that, features and a real-valued score."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from factory.columns import standardise
+from factory.draws import Draws
+from factory.knobs import Knobs, choice, log_uniform, uniform
+from factory.scm import causes
+from factory.scm.conv import Conv
+from factory.scm.gp import Gp
+from factory.scm.hybrid import Hybrid
+from factory.scm.layered import Layered
+from factory.scm.linear import mix
+from factory.scm.mechanisms import MECHANISMS
+from factory.scm.mlp import Mlp
+from factory.scm.model import Mechanism, Model, add_noise
+from factory.scm.readout import Readout, linear_target
+from factory.scm.tree import Tree
+from factory.scm.var import Var
+from factory.table import CONTINUOUS, Table
+
+if TYPE_CHECKING:
+    from factory.recipes.omega import Omega
+
+VAR_DRIVERS = 4
+VAR_SPARSITY = 2.0
+
+
+def _layers_of(mechanism: type[Mechanism]) -> Callable[[Model], Table]:
+    return lambda model: model.omega.part(Layered).sample(model, model.omega.part(mechanism))
+
+
+def _gp(model: Model) -> Table:
+    """Every column is a draw from one process over a few hidden causes."""
+    process, draws = model.omega.part(Gp), model.draws
+    hidden = causes.draw_causes(model.cause_kind, process.dimensions, draws).units
+    x = model.settle(process(hidden, model.features, draws))
+    return Table(x, model.omega.part(Readout)(x, draws), draws.n_support)
+
+
+def _var(model: Model) -> Table:
+    """Each series has its own innovations and a random share of a few common ones."""
+    draws = model.draws
+    common = mix(causes.draw_causes(model.cause_kind, VAR_DRIVERS, draws).units, model.features, draws)
+    drive = draws.normal(model.features) + draws.between(0, 2, model.features) * common
+    x = standardise(model.omega.part(Var).run(drive, draws), draws.n_support)
+    return Table(x, linear_target(x, VAR_SPARSITY, draws), draws.n_support)
+
+
+FAMILIES: dict[str, Callable[[Model], Table]] = {
+    "mlp": _layers_of(Mlp),
+    "tree": _layers_of(Tree),
+    "conv": _layers_of(Conv),
+    "gp": _gp,
+    "var": _var,
+    "hybrid": lambda model: model.omega.part(Hybrid).sample(model),
+}
+PARTS: tuple[type[Knobs], ...] = (Layered, Hybrid, Readout, *MECHANISMS.values())
+
+
+class Scm(Knobs):
+    family: str = choice(*FAMILIES)
+    causes: str = choice(*causes.KINDS)
+    noise: float = log_uniform(0.001, 5)  # on each unit, relative to its signal
+    score_noise: float = log_uniform(0.001, 5)  # on the score, likewise; it also breaks ties between classes
+    clip: float = uniform(1, 6)  # κ: continuous features stop this many support deviations from the mean
+
+    def sample(self, features: int, omega: "Omega", draws: Draws) -> Table:
+        table = FAMILIES[self.family](Model(features, self.causes, self.noise, omega, draws))
+        level = np.full((1, 1), self.score_noise, np.float32)
+        table.y = add_noise(table.y[None], draws.n_support, level, draws.normal(1))[0]
+        continuous = (table.types == CONTINUOUS).nonzero()[0]
+        z = table.z(continuous)
+        table.x[continuous] = z.clip(-self.clip, self.clip, out=z)
+        return table
