@@ -1,27 +1,31 @@
 """Builds, trains and scores several priors under one budget, with one run on each core."""
 
-import multiprocessing
-import os
-import signal
-import threading
+import functools
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from joblib import cpu_count
+from filelock import FileLock
 
+from cluster import Pool, SchedulerError, usable_cpus
 from factory.errors import FactoryError
 from factory.recipes import Recipe, load_recipe
-from factory.study.metrics import METRICS, Scores, score_table, with_stressed_mean
+from factory.study.episodes import Episodes
+from factory.study.metrics import METRICS, Predictor, Scores, score_table, with_stressed_mean
 from factory.study.presets import Protocol, Training, changed
 from factory.study.subsets import of_tasks
 from factory.study.tables import RealTable
-from factory.study.workspace import Run, prepare_run, table_key
+from factory.study.workspace import ScoreFile, Workspace
+
+_WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "RAY_ADDRESS": "",  # the folder is on this machine, so its releases are built here
+    # glibc would hand every step's tensors back to the kernel, and fault them in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
 
 
 class Entry(NamedTuple):
@@ -36,8 +40,12 @@ class Entry(NamedTuple):
 class Outcome(NamedTuple):
     """One entry at one seed."""
 
-    run: Run
+    label: str
+    seed: int
+    release: str
+    checkpoint: Path
     scores: dict[str, dict[str, Scores]]  # by condition and table
+    seconds: float
 
 
 def parse_entry(label: str, settings: Sequence[str], training: Training, episodes: int | None) -> Entry:
@@ -61,92 +69,46 @@ def scorable(entries: Sequence[Entry], tables: Sequence[RealTable]) -> list[Real
 
 
 @dataclass(frozen=True)
-class Scoring:
+class Ablation:
+    workspace: Workspace
     tables: Sequence[RealTable]
     protocol: Protocol
     conditions: Sequence[str]
+    device: str | None = None
 
-    def lacking(self, run: Run, condition: str) -> list[RealTable]:
-        known = run.scores(self.protocol, condition)
-        return [table for table in self.tables if table_key(table) not in known]
+    def run(self, entries: Sequence[Entry], seeds: Sequence[int], workers: int | None = None) -> Iterator[Outcome]:
+        """Each entry at each seed, as they finish. Whatever the workspace holds already is not done again."""
+        runs = [entry._replace(training=changed(entry.training, seed=seed)) for seed in seeds for entry in entries]
+        workers = workers or usable_cpus()
+        try:
+            with Pool(workers, _WORKER_ENVIRONMENT) as pool:
+                yield from pool.map(functools.partial(self._finish, builders=max(1, workers // len(runs))), runs)
+        except SchedulerError as error:
+            raise FactoryError(str(error)) from error
 
-    def outcome(self, run: Run) -> Outcome:
-        stored = {condition: run.scores(self.protocol, condition) for condition in self.conditions}
-        scores = {name: {t.name: known[table_key(t)] for t in self.tables} for name, known in stored.items()}
-        return Outcome(run, with_stressed_mean(scores))
+    def _finish(self, entry: Entry, builders: int) -> Outcome:
+        start, seed = time.monotonic(), entry.training.seed
+        release = self.workspace.release(entry.recipe, seed, entry.episodes, builders)
+        episodes = self.workspace.episodes(release, entry.episodes)
+        folder = self.workspace.run_folder(episodes, entry.training)
+        checkpoint = folder / "checkpoint.pt"
+        learner = functools.cache(lambda: self._trained(episodes, entry.training, checkpoint))
+        scores = {}
+        with FileLock(folder / "lock"):
+            for condition in self.conditions:
+                kept = ScoreFile(folder, self.protocol, condition)
+                scores[condition] = {
+                    table.name: kept.get(table)
+                    or kept.put(table, score_table(learner(), table, self.protocol, condition))
+                    for table in self.tables
+                }
+        return Outcome(entry.label, seed, release.uri, checkpoint, with_stressed_mean(scores), time.monotonic() - start)
 
+    def _trained(self, episodes: Episodes, training: Training, path: Path) -> Predictor:
+        # Imported late, so that a run whose scores are all kept does not wait for torch.
+        from factory.study.predict import predict
+        from factory.study.runtime import prepare
+        from factory.study.train import train
 
-def ablate(
-    entries: Sequence[Entry],
-    seeds: Sequence[int],
-    scoring: Scoring,
-    root: Path,
-    *,
-    workers: int | None = None,
-    device: str | None = None,
-    tell: Callable[[str], None] = lambda _: None,
-) -> dict[str, list[Outcome]]:
-    """Each entry's outcome at each seed. Whatever `root` holds already is not done again."""
-    runs: dict[str, list[Run]] = {entry.label: [] for entry in entries}
-    started: dict[Path, Future[float]] = {}
-
-    def announce(name: str, run: Run, future: Future[float]) -> None:
-        if not future.cancelled() and not future.exception():
-            tell(f"{name}: {_headline(scoring.outcome(run))} ({future.result():.0f} s of CPU)")
-
-    pool = ProcessPoolExecutor(workers or cpu_count(), multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        for seed in seeds:
-            for entry in entries:  # the next release is built while earlier runs train
-                run = prepare_run(root, entry.recipe, entry.episodes, changed(entry.training, seed=seed), workers)
-                runs[entry.label].append(run)
-                if run.folder not in started and any(scoring.lacking(run, c) for c in scoring.conditions):
-                    tell(f"{entry.label}, seed {seed}: queued in {run.folder}")
-                    started[run.folder] = pool.submit(_finish, run, scoring, device)
-                    started[run.folder].add_done_callback(partial(announce, f"{entry.label}, seed {seed}", run))
-        for future in as_completed(started.values()):
-            future.result()
-    except BrokenProcessPool:
-        raise FactoryError("a training process was killed; if memory ran out, go on with fewer --workers") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return {label: [scoring.outcome(run) for run in its_runs] for label, its_runs in runs.items()}
-
-
-def _headline(outcome: Outcome) -> str:
-    scores = next(iter(outcome.scores.values())).values()
-    parts = []
-    for metric, heading in (next(iter(metrics.items())) for metrics in METRICS.values()):
-        if values := [score[metric] for score in scores if metric in score]:
-            parts.append(f"{heading} {sum(values) / len(values):.4f}")
-    return ", ".join(parts)
-
-
-def _start_worker() -> None:
-    """A worker ends at once with Ctrl-C or with its parent. Its checkpoint is at most a few seconds old."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _finish(run: Run, scoring: Scoring, device_name: str | None) -> float:
-    """Train and score as far as is still needed, and return the CPU seconds that it took."""
-    # Imported in the worker alone: the process that builds releases stays free of torch.
-    from factory.study.predict import predict
-    from factory.study.runtime import prepare
-    from factory.study.train import train
-
-    start, device = time.process_time(), prepare(device_name)
-    with run.lock():
-        checkpoint = train(run.episodes, run.training, scoring.protocol, run.checkpoint, device)
-        learner = partial(predict, checkpoint.model(device))
-        for condition in scoring.conditions:
-            tables = scoring.lacking(run, condition)
-            scores = {table_key(table): score_table(learner, table, scoring.protocol, condition) for table in tables}
-            run.add_scores(scoring.protocol, condition, scores)
-    return time.process_time() - start
+        device = prepare(self.device)
+        return functools.partial(predict, train(episodes, training, self.protocol, path, device).model(device))

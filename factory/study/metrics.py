@@ -1,6 +1,6 @@
 """Scores predictions for real tables. scikit-learn's metrics agree, but take longer than the learner itself."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,15 @@ def score_table(predict: Predictor, table: RealTable, protocol: Protocol, condit
 def mean_scores(scores: Iterable[Scores]) -> Scores:
     listed = list(scores)
     return {metric: float(np.mean([one[metric] for one in listed])) for metric in listed[0]}
+
+
+def headlines(scores: Collection[Scores]) -> str:
+    """The mean of the first metric of each task, as text."""
+    parts = []
+    for metric, heading in (next(iter(metrics.items())) for metrics in METRICS.values()):
+        if values := [score[metric] for score in scores if metric in score]:
+            parts.append(f"{heading} {np.mean(values):.4f}")
+    return ", ".join(parts)
 
 
 def with_stressed_mean(scores: dict[str, dict[str, Scores]]) -> dict[str, dict[str, Scores]]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from factory.errors import FactoryError
-from factory.recipes.fields import Section
+from factory.fields import Section
 
 # Rises whenever the same settings and data would give other weights or scores, so that no cache serves the old ones.
 STUDY_VERSION = 1

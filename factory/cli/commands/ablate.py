@@ -1,6 +1,7 @@
 """`factory ablate`"""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from factory.errors import require_extra
     default="ablations",
     help="The folder that keeps releases, checkpoints and scores for later runs.",
 )
+@click.option("--keep-releases", is_flag=True, help="Reuse releases even though the generator's code has changed.")
 @options.preset_option
 @options.training_options
 @click.option("--episodes", type=options.COUNT, help="Episodes a run trains on.  [default: steps × batch size]")
@@ -45,6 +47,7 @@ def command(
     seeds: int,
     first_seed: int,
     out: Path,
+    keep_releases: bool,
     preset: str,
     training_changes: dict[str, Any],
     episodes: int | None,
@@ -63,11 +66,12 @@ def command(
     A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
     """
     require_extra("study", "torch")
-    from factory.study.ablate import Scoring, ablate, parse_entry, scorable
+    from factory.study.ablate import Ablation, parse_entry, scorable
     from factory.study.comparison import compare
     from factory.study.metrics import conditions
     from factory.study.presets import PRESETS, changed
     from factory.study.subsets import named
+    from factory.study.workspace import Workspace
 
     chosen, baseline = PRESETS[preset], baseline or labels[0]
     training, protocol = changed(chosen.training, **training_changes), changed(chosen.protocol, **protocol_changes)
@@ -76,10 +80,8 @@ def command(
     subsets = {names: scorable(entries, named(tables, names)) for names in groups} or {"all": scorable(entries, tables)}
     wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
     seed_list = list(range(first_seed, first_seed + seeds))
-    scoring = Scoring(wanted, protocol, conditions(stressed))
-    outcomes = ablate(
-        entries, seed_list, scoring, out, workers=workers, device=device, tell=lambda line: click.echo(line, err=True)
-    )
+    ablation = Ablation(Workspace(out, keep_releases), wanted, protocol, conditions(stressed), device)
+    outcomes = _collect(ablation.run(entries, seed_list, workers), [entry.label for entry in entries], seeds)
     results = compare(outcomes, baseline, subsets)
     if not as_json:
         for result in results:
@@ -89,13 +91,28 @@ def command(
         entry.label: {
             "training": entry.training.model_dump(exclude={"seed"}),
             "episodes": entry.episodes,
-            "releases": [outcome.run.episodes.release.uri for outcome in outcomes[entry.label]],
-            "checkpoints": [str(outcome.run.checkpoint) for outcome in outcomes[entry.label]],
+            "releases": [outcome.release for outcome in outcomes[entry.label]],
+            "checkpoints": [str(outcome.checkpoint) for outcome in outcomes[entry.label]],
         }
         for entry in entries
     }
     facts = {"baseline": baseline, "seeds": seed_list, "protocol": protocol.model_dump()}
     click.echo(json.dumps(facts | {"runs": runs, "results": results}, indent=2))
+
+
+def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[str, list[Any]]:
+    """Announce each run as it finishes, and return each label's in order of seed."""
+    from factory.study.metrics import headlines
+
+    total, done = len(labels) * seeds, []
+    click.echo(f"[0/{total}] building, training and scoring", err=True)
+    for outcome in finishing:
+        done.append(outcome)
+        scores = headlines(next(iter(outcome.scores.values())).values())
+        name = f"{outcome.label}, seed {outcome.seed}"
+        click.echo(f"[{len(done)}/{total}] {name}: {scores} in {outcome.seconds:.0f} s, {outcome.checkpoint}", err=True)
+    done.sort(key=lambda outcome: outcome.seed)
+    return {label: [outcome for outcome in done if outcome.label == label] for label in labels}
 
 
 def _print(result: dict[str, Any], baseline: str) -> None:
