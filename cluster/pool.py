@@ -84,7 +84,7 @@ class Pool(Scheduler):
                 raise error
             return result
         raise SchedulerError(
-            f"{1 + RETRIES} workers died on one task, the last with status {status}: if memory ran out, use fewer workers"
+            f"{1 + RETRIES} workers died on one task (status {status}): if memory ran out, use fewer workers"
         )
 
     def _own_worker(self) -> _Worker:

@@ -16,11 +16,10 @@ def serve(connection: Connection) -> None:
         task = tasks.get()
         try:
             function, arguments = ForkingPickler.loads(task)
-            reply = function(*arguments), None
+            connection.send((function(*arguments), None))
         except Exception as error:
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
-            reply = None, error
-        connection.send(reply)
+            connection.send((None, error))
 
 
 def _listen(connection: Connection, tasks: "queue.SimpleQueue[bytes]") -> None:

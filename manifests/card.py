@@ -3,7 +3,7 @@
 import json
 import re
 
-from manifests.schema import Manifest, shard_manifest_path
+from manifests.schema import Manifest, sha256, shard_manifest_path
 
 _USAGE = {
     "parquet": """\
@@ -16,7 +16,21 @@ It loads their catalogue instead: one row an episode, with its index, seed, dige
 }
 
 
-def dataset_card(manifest: Manifest) -> str:
+def dataset_card(manifest: Manifest) -> bytes:
+    text = _text(manifest).encode()
+    return text + _seal(text)
+
+
+def is_edited(card: bytes) -> bool:
+    text = card.rpartition(b"\n<!-- ")[0]
+    return card != text + _seal(text)
+
+
+def _seal(text: bytes) -> bytes:
+    return f"\n<!-- {sha256(text)[:16]} -->\n".encode()
+
+
+def _text(manifest: Manifest) -> str:
     name = re.sub(r"[^\w.-]+", "-", manifest.name)  # a recipe's name is the user's text
     if manifest.format == "parquet":
         options, paths = "", [shard.path for shard in manifest.shards]

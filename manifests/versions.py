@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from manifests.card import dataset_card
+from manifests.card import dataset_card, is_edited
 from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import Manifest, Shard, Spec, parse, sha256
 from manifests.storage import Storage, open_storage
@@ -105,9 +105,16 @@ def point_at_newest(storage: Storage) -> None:
     """Make the card and `manifest.json` repeat the newest version, even one that a racing build adds meanwhile."""
     shown = None
     while (newest := list_versions(storage)[-1]) != shown:
-        text = storage.read(newest.path)
-        card = dataset_card(parse(Manifest, text, storage.locate(newest.path)))
-        for path, data in ((CARD, card.encode()), (MANIFEST, text)):
-            if path not in storage.names() or storage.read(path) != data:
-                storage.write(path, data, durable=True)
+        text, names = storage.read(newest.path), storage.names()
+        stale = MANIFEST not in names or storage.read(MANIFEST) != text
+        if stale or CARD not in names:
+            _write_card(storage, parse(Manifest, text, storage.locate(newest.path)), replacing=CARD in names)
+        if stale:
+            storage.write(MANIFEST, text, durable=True)
         shown = newest
+
+
+def _write_card(storage: Storage, manifest: Manifest, replacing: bool) -> None:
+    if replacing and is_edited(old := storage.read(CARD)):
+        storage.write(f"README.edited-{sha256(old)[:8]}.md", old, durable=True)
+    storage.write(CARD, dataset_card(manifest), durable=True)

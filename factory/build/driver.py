@@ -1,0 +1,135 @@
+"""Runs a build: finds the shards already stored, has workers make the rest, and publishes a version."""
+
+import contextlib
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from cluster import Scheduler, SchedulerError, open_scheduler
+from factory.build.folder import claim, refuse_another_generator, spec_path
+from factory.build.plan import Plan, plan_release
+from factory.build.provenance import generator_identity
+from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, mixed_numerics
+from factory.build.words import size
+from factory.errors import FactoryError
+from factory.identity import worker_environment
+from factory.recipes import Recipe
+from manifests.schema import Format, Manifest
+from manifests.versions import SPECS, list_versions, publish, version_path
+from manifests.writer import Receipt
+
+Progress = Callable[[str, int, int], None]  # a stage's name, and the episodes done and in all
+
+
+def quiet(stage: str, done: int, total: int) -> None:
+    """Report no progress."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    uri: str  # opens the version that was asked for, even if the folder has a later one
+    manifest: Manifest
+    generated: int  # episodes that this run made; the others were there already
+    seconds: float
+
+
+def build_release(
+    recipe: Recipe,
+    n: int,
+    out: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    format: Format = "parquet",
+    workers: int | None = None,
+    *,
+    ray: str | None = None,
+    allow_mixed_numerics: bool = False,
+    progress: Progress = quiet,
+) -> Summary:
+    """Make `out` hold the first `n` episodes of a recipe and seed, generating only what it lacks."""
+    return run_plan(plan_release(recipe, n, out, seed, format), workers, ray, allow_mixed_numerics, progress)
+
+
+def run_plan(
+    plan: Plan,
+    workers: int | None = None,
+    ray: str | None = None,
+    allow_mixed_numerics: bool = False,
+    progress: Progress = quiet,
+) -> Summary:
+    started, storage = time.monotonic(), plan.storage
+    job = Job(storage, plan.spec, plan.episodes, spec_path(plan.spec))
+    with scheduling(workers, ray, worker_environment(plan.recipe)) as scheduler:
+        receipts, tasks = _survey(scheduler, job, plan, progress)
+        if tasks:
+            _check_can_generate(plan, tasks)
+        total, done = sum(len(plan.indices(task.number)) for task in tasks), 0
+        with claim(storage, plan.spec, plan.folder):
+            if tasks:
+                progress("Generating", done, total)
+                fingerprints = _check_nodes(scheduler, job)
+                if not allow_mixed_numerics and not all(task.published for task in tasks):
+                    job = job._replace(fingerprint=_one_fingerprint(fingerprints, receipts))
+            for receipt in scheduler.map(partial(make_shard, job), tasks):
+                receipts.append(receipt)
+                done += receipt.shard.episodes
+                progress("Generating", done, total)
+            manifest = publish(storage, plan.spec, receipts)
+    storage.sweep()
+    newest = list_versions(storage)[-1].episodes == manifest.episodes
+    return Summary(storage.locate("" if newest else version_path(manifest)), manifest, done, time.monotonic() - started)
+
+
+@contextlib.contextmanager
+def scheduling(workers: int | None, ray: str | None, environment: dict[str, str]) -> Iterator[Scheduler]:
+    if workers is not None and workers < 1:
+        raise FactoryError(f"the number of workers must be at least 1, not {workers}")
+    try:
+        with open_scheduler(workers, ray, environment) as scheduler:
+            yield scheduler
+    except SchedulerError as error:
+        raise FactoryError(str(error)) from error
+
+
+def _survey(scheduler: Scheduler, job: Job, plan: Plan, progress: Progress) -> tuple[list[Receipt], list[Task]]:
+    """The shards that are stored and intact, and those left to make."""
+    published, records = dict(enumerate(plan.folder.published)), plan.folder.records
+    tasks = [Task(number, published.get(number), records.get(number, [])) for number in range(plan.shards)]
+    stored = [task for task in tasks if task.published or task.records]
+    receipts, total, done = {}, sum(len(plan.indices(task.number)) for task in stored), 0
+    for found in scheduler.map(partial(find_shard, job), stored):
+        if isinstance(found, Receipt):
+            receipts[found.number] = found
+        done += len(plan.indices(found.number))
+        progress("Checking", done, total)
+    return list(receipts.values()), [task for task in tasks if task.number not in receipts]
+
+
+def _check_can_generate(plan: Plan, tasks: list[Task]) -> None:
+    here = plan.spec.model_copy(update={"generator": generator_identity(plan.recipe.generator)})
+    refuse_another_generator(plan.storage, plan.spec, here)
+    free = plan.storage.free_bytes()
+    if free is not None and (needed := plan.estimate_bytes([task.number for task in tasks])) > free:
+        raise FactoryError(f"this build needs about {size(needed)}, and {plan.storage.locate()} has {size(free)} free")
+
+
+def _check_nodes(scheduler: Scheduler, job: Job) -> dict[str, str]:
+    if not scheduler.distributed:
+        return {}  # each task checks its own node before it generates
+    # A new name, since a node's own disk could hold an earlier copy of this release at the same path.
+    marker = f"{SPECS}/{secrets.token_hex(8)}.marker"
+    job.storage.write(marker, b"marker")
+    try:
+        return scheduler.on_each_node(check_node, job._replace(marker=marker))
+    finally:
+        job.storage.delete(marker)
+
+
+def _one_fingerprint(nodes: dict[str, str], stored: list[Receipt]) -> str | None:
+    fingerprints = {f"node {name}": fingerprint for name, fingerprint in nodes.items()}
+    fingerprints |= {f"stored shard {receipt.number}": receipt.shard.fingerprint for receipt in stored}
+    if len(set(fingerprints.values())) > 1:
+        raise mixed_numerics(fingerprints)
+    return next(iter(fingerprints.values()), None)

@@ -1,0 +1,105 @@
+"""Decides what a build will write, and where. Nothing here writes."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from factory.build.folder import Folder, read_folder
+from factory.build.provenance import generator_identity
+from factory.errors import FactoryError, suggestion
+from factory.recipes import Recipe
+from factory.streams import MAX_SEED
+from manifests.schema import MAX_SHARDS, Format, Spec
+from manifests.storage import Storage, open_storage
+
+SHARD_BYTES = 64 << 20  # a shard or group is larger than its bound only if one episode is
+GROUP_BYTES = 1 << 20
+SHARD_EPISODES = 256  # short tasks keep every worker busy until the end
+BASELINE_SHARD_EPISODES = 32  # the baselines are far slower
+_GROUP_SIZES = (4, 5, 6, 3, 7, 2, 1)  # best first
+_RECORD_BYTES = 3000  # an episode's ω, which is stored twice, and its other metadata
+_BLOCKS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    spec: Spec
+    episodes: int
+    storage: Storage
+    folder: Folder
+
+    @property
+    def shards(self) -> int:
+        return self.spec.count_shards(self.episodes)
+
+    def estimate_bytes(self, shards: Sequence[int] | None = None) -> int:
+        """The size of the release, or of those shards' share of it."""
+        block, total = self.spec.block, 0
+        blocks = -(-self.episodes // block)
+        for first in range(0, blocks, _BLOCKS_AT_ONCE):
+            shapes = self.recipe.shape.of_blocks(self.spec.seed, first, min(_BLOCKS_AT_ONCE, blocks - first))
+            counts = np.minimum(block, self.episodes - block * np.arange(first, first + len(shapes)))
+            total += int(counts @ _episode_bytes(shapes[:, 0], shapes[:, 1]))
+        wanted = self.episodes if shards is None else sum(len(self.indices(number)) for number in shards)
+        return total * wanted // self.episodes
+
+    def indices(self, shard: int) -> range:
+        return self.spec.indices(shard, self.episodes)
+
+
+def plan_release(
+    recipe: Recipe,
+    n: int,
+    out: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    format: Format = "parquet",
+    layout: tuple[int, int] | None = None,
+) -> Plan:
+    """`layout` is the episodes in a shard and in a group. It follows from the recipe, never from `n`."""
+    if format not in get_args(Format):
+        raise FactoryError(f"unknown format {format!r}: {suggestion(format, get_args(Format))}")
+    if not 0 <= seed <= MAX_SEED:
+        raise FactoryError(f"the seed must be between 0 and {MAX_SEED}")
+    if out == "":
+        raise FactoryError("the output location is empty")
+    shard_size, group_size = layout or choose_layout(recipe)
+    if shard_size > 1 and shard_size * _largest_episode(recipe) > 2 * SHARD_BYTES:
+        raise FactoryError(f"shards of {shard_size:,} such episodes are past the limit of {SHARD_BYTES >> 19} MiB")
+    if not 1 <= n <= MAX_SHARDS * shard_size:
+        raise FactoryError(f"a release of this shape holds from 1 to {MAX_SHARDS * shard_size:,} episodes, not {n:,}")
+    spec = Spec(
+        format=format,
+        name=recipe.name,
+        seed=seed,
+        recipe=recipe.model_dump(mode="json"),
+        generator=generator_identity(recipe.generator),
+        ordered=recipe.ordered,
+        lacks=recipe.lacks,
+        block=recipe.shape.block,
+        shard_size=shard_size,
+        group_size=group_size,
+    )
+    storage = open_storage(out or "releases/" + re.sub(r"[^\w-]+", "-", f"{recipe.name}-seed{seed}"))
+    folder = read_folder(storage, spec, n)
+    return Plan(recipe, folder.spec or spec, n, storage, folder)
+
+
+def choose_layout(recipe: Recipe) -> tuple[int, int]:
+    block, largest = recipe.shape.block, _largest_episode(recipe)
+    group = next((size for size in _GROUP_SIZES if block % size == 0 and size * largest <= GROUP_BYTES), 1)
+    most = min(SHARD_EPISODES if recipe.generator == "oprior" else BASELINE_SHARD_EPISODES, SHARD_BYTES // largest)
+    unit = block if block <= most else group
+    return max(most // unit, 1) * unit, group
+
+
+def _largest_episode(recipe: Recipe) -> int:
+    return int(_episode_bytes(np.array(recipe.shape.rows[1]), np.array(recipe.shape.features[1])))
+
+
+def _episode_bytes(rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return rows * features * 33 // 8 + 4 * rows + 4 * features + _RECORD_BYTES

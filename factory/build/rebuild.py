@@ -1,0 +1,48 @@
+"""Remakes a release from its manifest alone."""
+
+import os
+
+from factory.build.driver import Progress, Summary, quiet, run_plan
+from factory.build.plan import plan_release
+from factory.build.provenance import generator_identity
+from factory.build.verify import reasons_to_differ, recorded_recipe
+from factory.build.words import count
+from factory.errors import FactoryError
+from manifests import open_release
+from manifests.schema import Format
+
+
+def rebuild_release(
+    manifest: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    format: Format | None = None,
+    workers: int | None = None,
+    *,
+    ray: str | None = None,
+    allow_mixed_numerics: bool = False,
+    progress: Progress = quiet,
+) -> tuple[Summary, list[str]]:
+    """Raises unless every content digest matches. Also returns how this generator or machine differs, if it does."""
+    original = open_release(manifest).manifest
+    here = generator_identity(original.recipe.get("generator", "oprior"))
+    if here.prior_version != original.generator.prior_version:
+        [reason] = reasons_to_differ(original.generator, here, set(), set())
+        raise FactoryError(f"{reason}: install episode-factory {original.generator.package_version} to remake it")
+    layout = original.shard_size, original.group_size
+    recipe = recorded_recipe(original, here)
+    plan = plan_release(recipe, original.episodes, out, original.seed, format or original.format, layout)
+    summary = run_plan(plan, workers, ray, allow_mixed_numerics, progress)
+
+    remade = summary.manifest
+    made_on, remade_on = ({shard.fingerprint for shard in side.shards} for side in (original, remade))
+    reasons = reasons_to_differ(original.generator, remade.generator, made_on, remade_on)
+    unequal = sum(old.content != new.content for old, new in zip(original.shards, remade.shards, strict=False))
+    if unequal or remade.content != original.content:
+        cause = (
+            " and ".join(reasons) or "the generator and numeric fingerprint are the same, so was the manifest edited?"
+        )
+        raise FactoryError(
+            f"{summary.uri} is a sound release but not the same one, with other content in "
+            f"{unequal:,} of {count(len(remade.shards), 'shard')}: {cause}"
+        )
+    return summary, reasons

@@ -1,0 +1,46 @@
+"""Generates an episode again, and compares it with the stored one."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from factory.build.tasks import loaded_generator
+from factory.recipes import parse_recipe
+from manifests import Episode
+from manifests.invariants import content_digest
+from manifests.reader import ShardReader
+from manifests.schema import Generator, Shard, Spec
+from manifests.storage import Storage
+
+Likeness = Literal["equal", "close", "different"]
+TOLERANCE = 1e-3  # of a value, or of its column's standard deviation
+CLOSE_SHARE = 0.99  # of values: rounding can carry a few across a threshold
+
+
+class Comparison(NamedTuple):
+    episode: int
+    likeness: Likeness
+    generator: Generator
+    fingerprint: str
+
+
+def regenerate(storage: Storage, spec: Spec, wanted: tuple[int, Shard]) -> Comparison:
+    from factory.build.numerics import numeric_fingerprint
+    from factory.pipeline import generate
+
+    index, shard = wanted
+    number, offset = divmod(index, spec.shard_size)
+    [stored] = ShardReader(storage, spec, number, shard).read(offset, offset + 1)
+    recipe = parse_recipe(spec.recipe)
+    fresh, _ = generate(recipe, spec.seed, index)
+    return Comparison(index, likeness(stored, fresh), loaded_generator(recipe.generator), numeric_fingerprint())
+
+
+def likeness(stored: Episode, fresh: Episode) -> Likeness:
+    if content_digest(stored) == content_digest(fresh):
+        return "equal"
+    if (stored.x.shape, stored.n_support, stored.n_classes) != (fresh.x.shape, fresh.n_support, fresh.n_classes):
+        return "different"
+    pairs = (stored.x, fresh.x), (stored.y, fresh.y)
+    shares = [np.isclose(old, new, TOLERANCE, TOLERANCE * old.std(axis=0, dtype=float)).mean() for old, new in pairs]
+    return "close" if min(shares) >= CLOSE_SHARE else "different"

@@ -1,0 +1,100 @@
+"""What workers do. The pool and Ray run the same functions, and each is safe to repeat."""
+
+import contextlib
+import functools
+import socket
+from typing import NamedTuple
+
+from factory.build.provenance import generator_differences, generator_identity, listed
+from factory.errors import FactoryError
+from factory.recipes import parse_recipe
+from manifests.errors import DamageError, MissingFileError
+from manifests.schema import Shard, ShardManifest, Spec, parse, sha256, shard_manifest_path
+from manifests.storage import Storage
+from manifests.verify import open_intact, read_shard_manifest
+from manifests.writer import Receipt, encode_shard
+
+# A worker keeps the code that it imported, whatever happens to the files later.
+loaded_generator = functools.cache(generator_identity)
+
+
+class Job(NamedTuple):
+    storage: Storage
+    spec: Spec
+    episodes: int
+    marker: str = ""  # a file that the driver wrote, and that a node must see
+    fingerprint: str | None = None  # what a node's must be; None allows any
+
+
+class Task(NamedTuple):
+    number: int
+    published: Shard | None  # what this shard must be, if a finished version lists it
+    records: list[str]  # shard manifests that earlier runs left for it
+
+
+def check_node(job: Job) -> str:
+    """Refuse to generate on a machine that would spoil the release. Returns its numeric fingerprint."""
+    from factory.build.numerics import numeric_fingerprint
+
+    node = f"node {socket.gethostname()}"
+    here = loaded_generator(job.spec.recipe["generator"])
+    if found := generator_differences(job.spec.generator, here):
+        raise FactoryError(f"{node} runs different generator code: the build's {listed(found)}")
+    try:
+        job.storage.open(job.marker)
+    except MissingFileError:
+        raise FactoryError(
+            f"{node} cannot see {job.storage.locate()}: write to a shared file system or an s3:// URI"
+        ) from None
+    if job.fingerprint not in (None, numeric_fingerprint()):
+        raise mixed_numerics({"the other shards": job.fingerprint or "", node: numeric_fingerprint()})
+    return numeric_fingerprint()
+
+
+def mixed_numerics(fingerprints: dict[str, str]) -> FactoryError:
+    examples = [f"{fingerprint} for {place}" for fingerprint, place in {v: k for k, v in fingerprints.items()}.items()]
+    return FactoryError(
+        f"numeric fingerprints differ ({listed(examples)}), so no one machine could regenerate this release: "
+        "use machines of one kind, or pass --allow-mixed-numerics"
+    )
+
+
+def find_shard(job: Job, task: Task) -> Receipt | Task:
+    """The receipt of an intact shard that an earlier run stored, or else the task back."""
+    for path in [""] if task.published else task.records:
+        with contextlib.suppress(DamageError):
+            shard = task.published or _recorded_shard(job, task.number, path)
+            manifest = read_shard_manifest(job.storage, task.number, shard)
+            open_intact(job.storage, job.spec, task.number, shard)
+            return Receipt(task.number, shard, manifest.rejections)
+    return task
+
+
+def _recorded_shard(job: Job, number: int, path: str) -> Shard:
+    text = job.storage.read(path)
+    manifest, digest = parse(ShardManifest, text, path), sha256(text)
+    wanted = shard_manifest_path(number, digest), job.spec.spec_digest(), len(job.spec.indices(number, job.episodes))
+    if (path, manifest.spec, manifest.shard.episodes) != wanted:
+        raise DamageError(f"{path} does not describe shard {number} of this build")
+    return Shard(**dict(manifest.shard), manifest_sha256=digest)
+
+
+def make_shard(job: Job, task: Task) -> Receipt:
+    # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
+    fingerprint = check_node(job._replace(fingerprint=None) if task.published else job)
+    from factory.pipeline import generate
+
+    recipe, spec, published = parse_recipe(job.spec.recipe), job.spec, task.published
+    draws = (generate(recipe, spec.seed, index) for index in spec.indices(task.number, job.episodes))
+    encoded = encode_shard(spec, task.number, draws, published.fingerprint if published else fingerprint)
+    if published and encoded.receipt.shard != published:
+        cause = f"the installed {spec.format} library encodes it differently"
+        if encoded.receipt.shard.content != published.content:
+            cause = (
+                f"its episodes come out differently (numeric fingerprint {fingerprint}, was {published.fingerprint})"
+            )
+        raise FactoryError(
+            f"cannot mend {job.storage.locate(published.path)} here, as {cause}: "
+            "restore it from a copy, or use `factory rebuild` with a new folder"
+        )
+    return encoded.store(job.storage)

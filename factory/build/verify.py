@@ -1,0 +1,122 @@
+"""Checks a whole release, and can regenerate a sample of it."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from factory.build.driver import Progress, quiet, scheduling
+from factory.build.provenance import generator_differences, generator_identity, listed
+from factory.build.regenerate import Comparison, regenerate
+from factory.build.words import count
+from factory.errors import FactoryError
+from factory.identity import worker_environment
+from factory.recipes import Recipe, parse_recipe
+from manifests import Release, open_release
+from manifests.schema import Generator, Manifest, Shard, Spec
+from manifests.storage import Storage
+from manifests.verify import audit_shard
+from manifests.versions import list_versions, read_if_sound, release_content, version_path
+
+
+@dataclass
+class Verdict:
+    release: Release
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    regenerated: Counter[str] = field(default_factory=Counter)  # by likeness
+
+
+def verify_release(
+    location: str | os.PathLike[str],
+    regenerate: int = 0,
+    workers: int | None = None,
+    *,
+    ray: str | None = None,
+    progress: Progress = quiet,
+) -> Verdict:
+    release = open_release(location)
+    manifest, verdict = release.manifest, Verdict(release, _manifest_problems(release))
+    rejections: Counter[str] | None = Counter()
+    found, done = {}, 0
+    with scheduling(workers, ray, {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as scheduler:
+        audit = partial(_audit, release.storage, manifest.spec())
+        for number, problems, counts in scheduler.map(audit, enumerate(manifest.shards)):
+            if problems:
+                found[number] = problems
+            rejections = None if counts is None or rejections is None else rejections + Counter(counts)
+            done += manifest.shards[number].episodes
+            progress("Verifying", done, len(release))
+    verdict.problems += [problem for number in sorted(found) for problem in found[number]]
+    if rejections is not None and rejections != Counter(manifest.rejections):
+        verdict.problems.append(f"{_where(release)}: its rejection counts are not the sum of its shards'")
+    if regenerate:
+        sample = np.random.default_rng(0).choice(len(release), min(regenerate, len(release)), replace=False)
+        sound = [index for index in sorted(sample.tolist()) if index // release.shard_size not in found]
+        _regenerate(verdict, sound, workers, ray, progress)
+    return verdict
+
+
+def recorded_recipe(manifest: Manifest, here: Generator) -> Recipe:
+    try:
+        return parse_recipe(manifest.recipe)
+    except FactoryError as error:
+        cause = "".join(f"; {reason}" for reason in reasons_to_differ(manifest.generator, here, set(), set()))
+        raise FactoryError(f"this generator cannot read the release's recipe ({error}){cause}") from error
+
+
+def reasons_to_differ(recorded: Generator, here: Generator, made_on: set[str], remade_on: set[str]) -> list[str]:
+    """Why regenerated episodes may differ from sound ones. The sets hold numeric fingerprints."""
+    reasons = []
+    if found := generator_differences(recorded, here):
+        reasons.append(f"the generator differs (the release's {listed(found)})")
+    if len(made_on | remade_on) > 1:
+        there, now = (", ".join(sorted(fingerprints)) for fingerprints in (made_on, remade_on))
+        reasons.append(f"the numeric fingerprint differs (the release's is {there}, not {now})")
+    return reasons
+
+
+def _audit(storage: Storage, spec: Spec, entry: tuple[int, Shard]) -> tuple[int, list[str], dict[str, int] | None]:
+    return entry[0], *audit_shard(storage, spec, *entry)
+
+
+def _where(release: Release) -> str:
+    return release.storage.locate(release.manifest_path)
+
+
+def _manifest_problems(release: Release) -> list[str]:
+    manifest, storage, problems = release.manifest, release.storage, []
+    if release_content(manifest.shards) != manifest.content:
+        problems.append(f"{_where(release)}: its content digest is not that of its shards")
+    for path in {version_path(manifest), *(version.path for version in list_versions(storage))}:
+        if not (version := read_if_sound(storage, path)):
+            problems.append(f"{storage.locate(path)} is missing or damaged")
+        elif path == version_path(manifest) and version != manifest:
+            problems.append(f"{_where(release)} and {path} should be the same, and are not")
+    return sorted(problems)
+
+
+def _regenerate(verdict: Verdict, sample: list[int], workers: int | None, ray: str | None, progress: Progress) -> None:
+    release, manifest = verdict.release, verdict.release.manifest
+    recipe = recorded_recipe(manifest, generator_identity(manifest.recipe.get("generator", "oprior")))
+    shards = {index: manifest.shards[index // release.shard_size] for index in sample}
+    comparisons: list[Comparison] = []
+    with scheduling(workers, ray, worker_environment(recipe)) as scheduler:
+        for comparison in scheduler.map(partial(regenerate, release.storage, manifest.spec()), shards.items()):
+            comparisons.append(comparison)
+            progress("Regenerating", len(comparisons), len(sample))
+    reasons: dict[str, None] = {}
+    for index, likeness, generator, fingerprint in sorted(comparisons):
+        excuses = reasons_to_differ(manifest.generator, generator, {shards[index].fingerprint}, {fingerprint})
+        reasons |= dict.fromkeys(excuses)
+        verdict.regenerated[likeness] += 1
+        if likeness != "equal" and not excuses:
+            where = release.storage.locate(shards[index].path)
+            verdict.problems.append(f"{where}: episode {index} is stored intact, but its seed yields another")
+    tally = ", ".join(f"{verdict.regenerated[name]:,} {name}" for name in ("equal", "close", "different"))
+    verdict.notes.append(f"Regenerated {count(len(sample), 'episode')}: {tally}.")
+    if reasons:
+        outcome = "so regeneration proves nothing here, and unequal episodes are no sign of damage"
+        verdict.notes.append(f"Note: {' and '.join(reasons)}, {outcome}.")

@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from factory.cli.options import recipe_options
+from factory.cli.scheduling import FORMATS, mixed_numerics_option, resumable, scheduler_options
+
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
+    from manifests.schema import Format
+
+
+@click.command("build")
+@recipe_options
+@click.option("--n", type=int, default=40_000, help="Episodes in the release.")
+@click.option("--out", metavar="DIR|URI", help="A folder or s3:// URI.  [default: releases/NAME-seedSEED]")
+@click.option("--seed", type=int, default=0, help="With the recipe, this decides every episode.")
+@click.option("--format", type=FORMATS, default="parquet", help="How shards are stored.")
+@scheduler_options
+@mixed_numerics_option
+@click.option("--dry-run", is_flag=True, help="Print the plan and its size, and write nothing.")
+def command(
+    recipe: "Recipe",
+    n: int,
+    out: str | None,
+    seed: int,
+    format: "Format",
+    workers: int | None,
+    ray: str | None,
+    allow_mixed_numerics: bool,
+    dry_run: bool,
+) -> None:
+    """Generate a release of episodes.
+
+    Running it again resumes a build or mends a damaged release. A larger --n adds a version.
+    """
+    from factory.build.describe import describe_plan, describe_summary
+    from factory.build.display import show_progress
+    from factory.build.driver import run_plan
+    from factory.build.plan import plan_release
+
+    plan = plan_release(recipe, n, out, seed, format)
+    if dry_run:
+        click.echo(describe_plan(plan))
+        return
+    with resumable(), show_progress() as progress:
+        summary = run_plan(plan, workers, ray, allow_mixed_numerics, progress)
+    click.echo(describe_summary(summary))

@@ -1,0 +1,32 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from factory.cli.scheduling import FORMATS, mixed_numerics_option, resumable, scheduler_options
+
+if TYPE_CHECKING:
+    from manifests.schema import Format
+
+
+@click.command("rebuild")
+@click.argument("manifest")
+@click.option("--out", required=True, metavar="DIR|URI", help="Where the remade release goes.")
+@click.option("--format", type=FORMATS, help="How shards are stored.  [default: as in the manifest]")
+@scheduler_options
+@mixed_numerics_option
+def command(
+    manifest: str, out: str, format: "Format | None", workers: int | None, ray: str | None, allow_mixed_numerics: bool
+) -> None:
+    """Remake a release from its manifest alone, and confirm its digests."""
+    from factory.build.describe import describe_summary
+    from factory.build.display import show_progress
+    from factory.build.rebuild import rebuild_release
+
+    with resumable(), show_progress() as progress:
+        summary, reasons = rebuild_release(
+            manifest, out, format, workers, ray=ray, allow_mixed_numerics=allow_mixed_numerics, progress=progress
+        )
+    click.echo(describe_summary(summary))
+    click.echo(
+        "Every content digest matches the manifest" + (f", although {' and '.join(reasons)}." if reasons else ".")
+    )
