@@ -41,13 +41,13 @@ def generate(recipe: Recipe, seed: int, index: int, query_salt: int = 0) -> tupl
 
         table = omega.scm.sample(shape.features, omega, streams("scm"))
         _apply(ON_SCORE, table, omega, streams)
-        if omega.target:
-            omega.target.label(table, omega.n_classes, streams("target"))
+        if omega.classes:
+            omega.classes.label(table, streams("target"))
         else:
             table.y = table.score()
         _apply(ON_TARGET, table, omega, streams)
         flat = quality.flat_columns(table)
-        reason = quality.rejection(table, flat, limits)
+        reason = quality.rejection(table, flat, limits, omega.examined)
         if reason is None:
             return _finish(table, flat, omega, index, attempt, streams("finish")), rejections
         rejections.append(reason)

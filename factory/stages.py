@@ -4,7 +4,10 @@ from factory.realism.bounded import Bounded
 from factory.realism.censoring import Censoring
 from factory.realism.combinations import Combinations
 from factory.realism.counts import Counts
+from factory.realism.direct_target import DirectTarget
+from factory.realism.distractors import Distractors
 from factory.realism.duplicates import Duplicates
+from factory.realism.floors import Floors
 from factory.realism.heavy_tails import HeavyTails
 from factory.realism.heteroscedastic import Heteroscedastic
 from factory.realism.interactions import Interactions
@@ -31,6 +34,7 @@ from factory.table import Module
 
 # While the target is still a real-valued score.
 ON_SCORE: tuple[type[Module], ...] = (
+    Distractors,
     Rescale,
     Interactions,
     Projections,
@@ -43,6 +47,8 @@ ON_SCORE: tuple[type[Module], ...] = (
     Bounded,
     Kumaraswamy,
     HeavyTails,
+    Floors,
+    DirectTarget,
     Outliers,
     Subgroups,
     Volatility,

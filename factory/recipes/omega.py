@@ -21,9 +21,10 @@ class Omega:
         self._parts: dict[type[Knobs], Any] = {}
         self.progress = recipe.curriculum.progress(index) if recipe.curriculum else 1.0
         self.scm = self._draw(Scm, vars(recipe.scm))
-        self.target = None if regression else self._draw(Target, vars(recipe.target))
-        unit = unit_draw(f"{self._key}/classes")
-        self.n_classes = self.target.class_count(recipe.shape.classes, unit) if self.target else 0
+        self.classes = None
+        if not regression:
+            self.classes = self._draw(Target, vars(recipe.target)).classes(recipe.shape.classes, f"{self._key}/classes")
+        self.examined = unit_draw(f"{seed}/{index}/examined") < recipe.quality.examined
         other_task = "classification" if regression else "regression"
         self.modules = {
             kind: module for kind in MODULES if kind.task != other_task and (module := self._draw_module(kind))
@@ -39,7 +40,7 @@ class Omega:
         """ω as plain data, with the `columns` that each module shaped."""
         record = {
             "scm": vars(self.scm) | {kind.name: vars(part) for kind, part in self._parts.items()},
-            "target": {"classes": self.n_classes} | (vars(self.target) if self.target else {}),
+            "target": vars(self.classes) if self.classes else {},
             "progress": self.progress,
             "redraws": self._redraws,
         }

@@ -50,6 +50,8 @@ class Quality(Section):
     rounds: Annotated[int, Field(ge=1, le=50)]  # draws of ω
     min_active: Share  # of the features, not flat in the support
     max_majority: Annotated[float, Field(ge=0.5, le=1)]  # of the support, in one class or at one target value
+    examined: Share  # the share of tasks that must pass the learnability test
+    min_fit: Share  # the leave-one-out R² that passes it
 
 
 class Curriculum(Section):

@@ -9,6 +9,7 @@ from factory.columns import standardise
 from factory.draws import Draws
 from factory.knobs import Knobs, choice, log_uniform, uniform
 from factory.scm import causes
+from factory.scm.clusters import Clusters
 from factory.scm.conv import Conv
 from factory.scm.gp import Gp
 from factory.scm.hybrid import Hybrid
@@ -57,8 +58,9 @@ FAMILIES: dict[str, Callable[[Model], Table]] = {
     "gp": _gp,
     "var": _var,
     "hybrid": lambda model: model.omega.part(Hybrid).sample(model),
+    "clusters": lambda model: model.omega.part(Clusters).sample(model),
 }
-PARTS: tuple[type[Knobs], ...] = (Layered, Hybrid, Readout, *MECHANISMS.values())
+PARTS: tuple[type[Knobs], ...] = (Layered, Hybrid, Readout, Clusters, *MECHANISMS.values())
 
 
 class Scm(Knobs):
@@ -70,8 +72,9 @@ class Scm(Knobs):
 
     def sample(self, features: int, omega: "Omega", draws: Draws) -> Table:
         table = FAMILIES[self.family](Model(features, self.causes, self.noise, omega, draws))
-        level = np.full((1, 1), self.score_noise, np.float32)
-        table.y = add_noise(table.y[None], draws.n_support, level, draws.normal(1))[0]
+        if self.family != "clusters":  # whose score is a root cause
+            level = np.full((1, 1), self.score_noise, np.float32)
+            table.y = add_noise(table.y[None], draws.n_support, level, draws.normal(1))[0]
         continuous = (table.types == CONTINUOUS).nonzero()[0]
         z = table.z(continuous)
         table.x[continuous] = z.clip(-self.clip, self.clip, out=z)
