@@ -8,6 +8,7 @@ from factory.study.tables.table import FEW_VALUES
 MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", r"\n")
 # These are also honest names of categories, so they mean a missing cell only among numbers.
 MISSING_NUMBER = ("none", "-", "–", "—", ".", "inf", "-inf")
+STRAY_RATIO = 10
 _GROUP_MARKS = {".": ", '’", ",": ". '’"}  # by decimal mark
 
 
@@ -17,14 +18,28 @@ def typed_columns(cells: pd.DataFrame, delimiter: str) -> pd.DataFrame:
     readings = {i: reading for i, column in enumerate(columns) if (reading := _readings(column))}
     # One program wrote the file, so a column that shows its decimal mark speaks for those that could have either.
     shown = {mark for reading in readings.values() if len(reading) == 1 for mark in reading}
-    for i, reading in readings.items():
-        columns[i] = _choose(reading, shown, columns[i], delimiter).reindex(cells.index)
-    return pd.concat(columns, axis=1)
+    typed = [
+        _choose(readings[i], shown, column, delimiter).reindex(cells.index) if i in readings else _respell(column)
+        for i, column in enumerate(columns)
+    ]
+    return pd.concat(typed, axis=1)
 
 
 def _tidy(column: pd.Series) -> pd.Series:
     text = column.str.normalize("NFKC").str.strip()
     return text.mask(text.str.lower().isin(MISSING))
+
+
+def _respell(column: pd.Series) -> pd.Series:
+    """Join a stray "Male." to "male". Spellings of like frequency stay apart, as the vowels "hid" and "hId" must."""
+    counts = column.value_counts()
+    usual: dict[str, str] = {}
+    strays = {}
+    for name, count in counts.items():
+        commonest = usual.setdefault(name.casefold().removesuffix("."), name)
+        if commonest != name and count * STRAY_RATIO <= counts[commonest]:
+            strays[name] = commonest
+    return column.replace(strays)
 
 
 def _readings(column: pd.Series) -> dict[str, pd.Series]:

@@ -64,7 +64,8 @@ def _read_csv(path: Path, target: str) -> pd.DataFrame:
     text = path.read_text(encoding="utf-8-sig")
     delimiter, header_line = _find_header(text, target)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = {reader.line_num: row for row in reader if reader.line_num >= header_line and any(map(str.strip, row))}
+    numbered = ((reader.line_num, row) for row in reader)
+    rows = {line: row for line, row in numbered if line >= header_line and any(map(str.strip, row))}
     header = rows.pop(min(rows))
     width = max(i + 1 for i, name in enumerate(header) if name.strip())
     for line, row in rows.items():

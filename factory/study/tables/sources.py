@@ -1,5 +1,6 @@
 """Where real tables come from."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -74,12 +75,17 @@ def _from_openml(source: str, target: str | None, kind: str | None) -> Iterator[
     if not wanted.isdecimal() and wanted not in SUITES:
         raise FactoryError(f"{wanted!r} is neither an OpenML id nor a suite; {suggestion(wanted, SUITES)}")
     for data_id in SUITES.get(wanted) or [int(wanted)]:
-        with _naming(f"openml:{data_id}"):
-            fetched = datasets.fetch_openml(data_id=data_id, target_column=target or "default-target", as_frame=True)
+        with _naming(f"openml:{data_id}"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A network error occurred")  # the last failure is reported, once
+            # The default parser fails under pandas 3.1 on categories that are named by numbers.
+            fetched = datasets.fetch_openml(
+                data_id=data_id, target_column=target or "default-target", as_frame=True, parser="liac-arff"
+            )
             if fetched.target is None or fetched.target.ndim != 1:
                 raise FactoryError("it has no single default target: name one with --target")
             # With the id, since the two benchmarks hold tables of the same name.
-            yield from_frame(f"{fetched.details['name']}-{data_id}", fetched.data, fetched.target, kind)
+            table = from_frame(f"{fetched.details['name']}-{data_id}", fetched.data, fetched.target, kind=kind)
+        yield table
 
 
 @contextmanager

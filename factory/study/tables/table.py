@@ -23,7 +23,7 @@ class RealTable:
     categorical: NDArray[np.bool_]  # [features]
 
 
-def from_frame(name: str, features: pd.DataFrame, target: pd.Series, kind: str | None = None) -> RealTable:
+def from_frame(name: str, features: pd.DataFrame, target: pd.Series, *, kind: str | None = None) -> RealTable:
     """Encode typed columns. Rows without a label are left out. `kind` settles what a numeric target means."""
     y = _as_numbers(target)
     labelled = np.isfinite(y)

@@ -1,0 +1,60 @@
+"""Gathers the parts of a report and fills the page."""
+
+from pathlib import Path
+
+import jinja2
+
+from factory.errors import FactoryError
+from factory.study import difficulty
+from factory.study.likeness import Likeness
+from factory.study.report import settings
+from factory.study.report.charts import Source, difficulty_charts, structure_charts
+from factory.study.report.gallery import COLOURS, gallery
+
+SIGNATURE = "<!-- An Episode Factory report -->"
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def check_destination(path: Path) -> None:
+    """A report may replace an earlier report, and no other file."""
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if SIGNATURE.encode() in file.read(256):
+                return
+    raise FactoryError(f"{path} exists and is not a report: remove it, or choose another file with --out")
+
+
+def render(likeness: Likeness) -> str:
+    entries, reference = likeness.entries, likeness.reference
+    styled = [(entry, f"c{position % COLOURS}") for position, entry in enumerate(entries)]
+    sources = [
+        Source("real tables", "real", list(reference.structures.values()), reference.tasks),
+        *(Source(entry.label, style, entry.survey.structures, entry.survey.tasks) for entry, style in styled),
+    ]
+    modules, numbers = (
+        settings.trends([(entry.label, style, curves(entry.survey.omegas)) for entry, style in styled])
+        for curves in (settings.module_shares, settings.setting_means)
+    )
+    recipes = settings.recipe_rows([entry.release.manifest.recipe for entry in entries])
+    return _TEMPLATES.get_template("page.html").render(
+        signature=SIGNATURE,
+        likeness=likeness,
+        styled=styled,
+        structure_charts=structure_charts(sources),
+        difficulty_charts=difficulty_charts(sources),
+        difficulty=difficulty,
+        families=[settings.family_mix(entry.survey.omegas) for entry in entries],
+        module_trends=modules,
+        setting_trends=numbers,
+        galleries=[gallery(entry.release, likeness.seed) for entry in entries],
+        recipes=recipes,
+        differences=[(key, values) for key, values in recipes.items() if len(set(values)) > 1],
+    )

@@ -1,0 +1,61 @@
+"""One pass over a sample of a release, or over real tables, that gathers all that alignment and the report need."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from factory.errors import FactoryError
+from factory.streams import stream
+from factory.study.difficulty import Task, episode_task, table_tasks
+from factory.study.structure import Structure, observed_cells, structure_of
+from factory.study.tables import RealTable
+from manifests import Release
+
+SCORED_EPISODES = 300
+REMOTE_READERS = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    structures: list[Structure]  # one a draw, in the order drawn
+    tasks: list[Task]
+    omegas: dict[int, dict[str, Any]]  # by index: of the episodes drawn, and of those stored beside them
+
+
+@dataclass(frozen=True)
+class Reference:
+    structures: dict[str, Structure]  # by table
+    tasks: list[Task]
+
+
+def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
+    """Draws repeat an episode only if the release has too few."""
+    drawn = stream(seed, "survey").choice(len(release), draws, replace=len(release) < draws).tolist()
+    distinct = list(dict.fromkeys(drawn))
+    scored = set(distinct[:SCORED_EPISODES])
+    structures, tasks, omegas = {}, {}, {}
+
+    def visit(index: int) -> None:
+        first = index - index % release.group_size
+        group = release.read(first, min(first + release.group_size, len(release)))
+        omegas.update({neighbour.index: neighbour.omega for neighbour in group})
+        episode = group[index - first]
+        structures[index] = structure_of(observed_cells(episode), stream(seed, "structure", index))
+        if index in scored:
+            tasks[index] = episode_task(episode, seed)
+
+    with threadpool_limits(1), ThreadPoolExecutor(REMOTE_READERS if release.remote else 1) as pool:
+        list(pool.map(visit, sorted(distinct)))
+    return Survey([structures[i] for i in drawn], [tasks[i] for i in sorted(tasks)], dict(sorted(omegas.items())))
+
+
+def survey_tables(tables: Sequence[RealTable], seed: int = 0) -> Reference:
+    with threadpool_limits(1):
+        structures = {table.name: structure_of(table.x, stream(seed, f"structure of {table.name}")) for table in tables}
+    for name, structure in structures.items():
+        if not len(structure.spectrum):
+            raise FactoryError(f"no feature of the real table {name!r} varies, so there is nothing to compare with")
+    return Reference(structures, table_tasks(tables, seed))
