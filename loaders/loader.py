@@ -54,7 +54,7 @@ class EpisodeLoader:
         self._placement = _given_placement(rank, world_size)
         mix = source if isinstance(source, Mix) else Mix({open_source(source): 1})
         self._order = Order(mix, whole_number("seed", seed, 0), shuffle)
-        self.sources, self.block = self._order.sources, self._order.block
+        self.sources, self.block, self.nan = self._order.sources, self._order.block, nan
         self._prefetcher = Prefetcher(Reader(self._order, nan), whole_number("num_workers", num_workers, 0))
         self._position = Position()
         self._restored = False

@@ -9,18 +9,16 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from loaders.batch import Arrays, stack
 from loaders.errors import LoaderError
 from loaders.order import Order
 from loaders.schedule import Step
-from loaders.sources import Source
+from loaders.sources import Source, concurrency
 from manifests import Episode
 
 JOB_GROUPS = 8  # a job reads about this many groups, or one batch if that is larger
-LOCAL_THREADS = 2
-REMOTE_THREADS = 16
 BYTES_AHEAD = 256 << 20
 
 
@@ -43,11 +41,15 @@ def fetch(sources: Sequence[Source], keys: Iterable[tuple[int, int]]) -> dict[tu
             runs[-1][2] += 1
         else:
             runs.append([number, index, index + 1])
-    return {
-        (number, index): episode
-        for number, start, stop in runs
-        for index, episode in enumerate(sources[number].read(start, stop), start)
-    }
+
+    def read(run: list[int]) -> list[tuple[tuple[int, int], Episode]]:
+        number, start, stop = run
+        return [((number, index), episode) for index, episode in enumerate(sources[number].read(start, stop), start)]
+
+    if len(runs) > 1 and (at_once := max(map(concurrency, sources))) > 1:
+        with ThreadPoolExecutor(min(at_once, JOB_GROUPS)) as threads:
+            return dict(chain.from_iterable(threads.map(read, runs)))
+    return dict(chain.from_iterable(map(read, runs)))
 
 
 class Prefetcher:
@@ -56,7 +58,7 @@ class Prefetcher:
     def __init__(self, reader: Reader, workers: int) -> None:
         self._reader = reader
         self._workers = workers
-        self._threads = REMOTE_THREADS if any(source.remote for source in reader.order.sources) else LOCAL_THREADS
+        self._threads = max(map(concurrency, reader.order.sources))
         self._pool: Executor | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Reader, int]]:
@@ -73,7 +75,7 @@ class Prefetcher:
         if not self._workers:
             threads = ThreadPoolExecutor(self._threads, "episode-reader")
             try:
-                yield from _in_order(threads, self._reader, jobs, 1, self._threads + 1)
+                yield from _in_order(threads, self._reader, jobs, 1, 2 * self._threads)
             finally:
                 threads.shutdown(wait=False)
             return

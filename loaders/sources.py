@@ -11,6 +11,8 @@ from typing import Protocol, TypeAlias
 from loaders.errors import LoaderError, whole_number
 from manifests import Episode, open_release
 
+REMOTE_READS = 16
+
 
 class Source(Protocol):
     """What the loader needs of a release. `factory.stream` offers the same without files."""
@@ -49,6 +51,11 @@ def open_source(source: SourceLike) -> Source:
     return source
 
 
+def concurrency(source: Source) -> int:
+    """How many reads are worth running at once. A source may say so itself, as a live stream does."""
+    return getattr(source, "concurrency", REMOTE_READS if source.remote else 1)
+
+
 class Head:
     """The first `n` episodes of a source. They load exactly as a release of only those episodes would."""
 
@@ -60,6 +67,7 @@ class Head:
         self.uri, self.digest, self.seed = whole.uri, f"{whole.digest}[:{n}]", whole.seed
         self.ordered, self.remote, self.read = whole.ordered, whole.remote, whole.read
         self.block, self.shard_size, self.group_size = whole.block, whole.shard_size, whole.group_size
+        self.concurrency = concurrency(whole)
 
     def __len__(self) -> int:
         return self._length

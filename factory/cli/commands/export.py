@@ -1,0 +1,27 @@
+"""`factory export`."""
+
+from pathlib import Path
+
+import click
+
+from factory.errors import require_extra
+
+
+@click.command("export")
+@click.argument("release")
+@click.option("--to", "target", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .h5 file.")
+@click.option("--batch-size", type=int, help="Refuse unless a dump loader can use this batch size.")
+@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+def command(release: str, target: Path, batch_size: int | None, overwrite: bool) -> None:
+    """Write an HDF5 dump for TFM-Playground or nanoTabPFN."""
+    require_extra("hdf5", "h5py")
+    from factory.build.display import show_progress
+    from factory.export import batch_sizes, export_hdf5
+    from manifests import open_release
+
+    opened = open_release(release)
+    with show_progress() as progress:
+        export_hdf5(opened, target, batch_size=batch_size, overwrite=overwrite, progress=progress)
+    sizes = ", ".join(map(str, batch_sizes(opened)))
+    click.echo(f"Wrote {len(opened):,} episodes to {target}.")
+    click.echo(f"Load it at one of these batch sizes, or its splits will be wrong: {sizes}.")

@@ -1,0 +1,99 @@
+"""Writes a release as the HDF5 dump that TFM-Playground and nanoTabPFN read."""
+
+import uuid
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from factory.build.driver import Progress, quiet
+from factory.errors import FactoryError
+from manifests import Episode, Release
+
+# Chunks that hold only padding are never stored, which saves what compression would at a fraction of its time.
+CHUNK_ROWS, CHUNK_FEATURES = 256, 8
+# The two projects name the split differently, and each finds its own.
+SPLIT_NAMES = ("train_test_split_index", "single_eval_pos")
+
+
+def batch_sizes(release: Release) -> list[int]:
+    """The sizes at which a dump loader, which gives a whole batch its first episode's split, is right."""
+    return [size for size in range(1, release.block + 1) if release.block % size == 0]
+
+
+def export_hdf5(
+    release: Release,
+    target: Path,
+    *,
+    batch_size: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = quiet,
+) -> None:
+    """Write every episode in index order. The file appears whole or not at all."""
+    if batch_size is not None and batch_size not in batch_sizes(release):
+        raise FactoryError(
+            f"a dump loader splits a whole batch at one row, which a batch size of {batch_size} would get wrong with "
+            f"blocks of {release.block}; these sizes work: {', '.join(map(str, batch_sizes(release)))}"
+        )
+    if target.exists() and not overwrite:
+        raise FactoryError(f"{target} exists: name another file, or pass --overwrite")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        # Without the chunk cache a full disk fails the write that meets it, and not the closing of the file.
+        with h5py.File(partial, "w", rdcc_nbytes=0) as dump:
+            _write_dump(dump, release, progress)
+            dump["original_batch_size"] = [batch_size or release.block]
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:
+    n, group, first = len(release), release.group_size, release[0]
+    chunk = (group, *map(_even_chunk, first.x.shape, (CHUNK_ROWS, CHUNK_FEATURES)))
+    x = dump.create_dataset("X", (n, 0, 0), "f4", maxshape=(None,) * 3, chunks=chunk)
+    y = dump.create_dataset("y", (n, 0), "f4", maxshape=(None,) * 2, chunks=chunk[:2])
+    sizes = np.empty((4, n), np.int32)
+    for start in range(0, n, group):
+        episodes = release.read(start, min(start + group, n))
+        if any(bool(episode.n_classes) != bool(first.n_classes) for episode in episodes):
+            raise FactoryError(
+                f"{release.uri} mixes classification and regression, but a dump holds one kind of task: "
+                "build with --task classification or --task regression"
+            )
+        _write_tables(x, y, start, episodes)
+        sizes[:, start : start + group] = np.transpose([(*e.x.shape, e.n_support, e.n_classes) for e in episodes])
+        progress("Exporting", start + len(episodes), n)
+    rows, features, support, classes = sizes
+    dump.update(num_datapoints=rows, num_features=features, **dict.fromkeys(SPLIT_NAMES, support))
+    dump["problem_type"] = "classification" if first.n_classes else "regression"
+    dump["max_num_classes"] = [classes.max()]
+    dump.attrs.update(release=release.name, digest=release.digest, batch_sizes=batch_sizes(release))
+    if not first.n_classes:
+        _repeat_targets(y, rows[::group].tolist(), group)
+
+
+def _even_chunk(size: int, most: int) -> int:
+    """A chunk length near `most` that wastes nothing if every table has this size."""
+    return -(-size // -(-size // most))
+
+
+def _write_tables(x: h5py.Dataset, y: h5py.Dataset, start: int, episodes: list[Episode]) -> None:
+    rows, features = np.max([episode.x.shape for episode in episodes], axis=0)
+    if rows > x.shape[1] or features > x.shape[2]:
+        x.resize((len(x), max(rows, x.shape[1]), max(features, x.shape[2])))
+        y.resize(x.shape[:2])
+    tables = np.zeros((len(episodes), rows, features), np.float32)
+    for table, episode in zip(tables, episodes, strict=True):
+        table[:, : episode.x.shape[1]] = episode.x
+    x[start : start + len(episodes), :rows, :features] = tables
+    y[start : start + len(episodes), :rows] = np.array([episode.y for episode in episodes], np.float32)
+
+
+def _repeat_targets(y: h5py.Dataset, group_rows: list[int], group: int) -> None:
+    """TFM-Playground fits its regression buckets to whole rows of `y`, where padding with zeros would skew them."""
+    width = y.shape[1]
+    for start, rows in zip(range(0, len(y), group), group_rows, strict=True):
+        if rows < width:
+            y[start : start + group, rows:] = y[start : start + group, :rows][:, np.arange(width - rows) % rows]

@@ -1,0 +1,104 @@
+"""The batches and dumps that other projects' trainers take."""
+
+from itertools import islice
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+
+from factory.cli import main
+from loaders import EpisodeLoader, LoaderError, PFNBatches, TabICLBatches
+from manifests import open_release
+from tests.support import make_episode, write_release
+from tests.support.damage import damage_shard
+
+
+@pytest.fixture
+def both_tasks(tmp_path):
+    return write_release(tmp_path / "both", 16, episode=lambda index: make_episode(index, n_classes=3 * (index < 8)))
+
+
+def export(release, target, *options):
+    return CliRunner().invoke(main, ["export", str(release), "--to", str(target), *options], catch_exceptions=False)
+
+
+def test_pfn_batches_go_on_through_the_data_from_one_epoch_to_the_next(uneven):
+    prior = PFNBatches(EpisodeLoader(uneven, 4, steps=12))
+    assert prior.num_steps == len(prior) == 12
+    for given, batch in zip([*prior, *prior], EpisodeLoader(uneven, 4, steps=24), strict=True):
+        assert [given.pop("train_test_split_index")] * 4 == batch.n_support.tolist()
+        torch.testing.assert_close(given, {"x": batch.x, "y": batch.y.float(), "target_y": batch.y.float()})
+
+
+def test_tabicl_batches_never_end_and_have_one_split_in_each_micro_batch(uneven):
+    batches = islice(TabICLBatches(EpisodeLoader(uneven, 12), micro_batch_size=4), 20)
+    for given, batch in zip(batches, EpisodeLoader(uneven, 12, steps=20), strict=True):
+        torch.testing.assert_close(given, (batch.x, batch.y.float(), batch.n_features, batch.n_rows, batch.n_support))
+        assert all(len(micro.unique()) == 1 for sizes in given[3:] for micro in sizes.split(4))
+
+
+@pytest.mark.parametrize(
+    ("adapter", "batch_size", "options"),
+    [
+        (PFNBatches, 3, {}),
+        (PFNBatches, 16, {}),
+        (TabICLBatches, 16, {}),
+        (TabICLBatches, 12, {"micro_batch_size": 3}),
+        (TabICLBatches, 6, {"micro_batch_size": 4}),
+    ],
+)
+def test_a_size_that_would_break_the_split_is_refused_with_those_that_work(uneven, adapter, batch_size, options):
+    with pytest.raises(LoaderError, match=r": 1, 2, 4, 8$"):
+        adapter(EpisodeLoader(uneven, batch_size), **options)
+
+
+@pytest.mark.parametrize("adapter", [PFNBatches, TabICLBatches])
+def test_adapters_refuse_nan_and_a_mixture_of_tasks(both_tasks, adapter):
+    with pytest.raises(LoaderError, match="nan=True"):
+        adapter(EpisodeLoader(both_tasks, nan=True))
+    with pytest.raises(LoaderError, match="both classification and regression"):
+        list(islice(adapter(EpisodeLoader(both_tasks)), 4))
+
+
+def test_tabicl_is_never_given_a_short_batch(uneven):
+    loader = EpisodeLoader(uneven, 8)
+    loader.load_state_dict(loader.state_dict() | {"consumed": 4})
+    with pytest.raises(LoaderError, match="whole batches"):
+        next(iter(TabICLBatches(loader)))
+
+
+@pytest.mark.parametrize(("n_classes", "format"), [(3, "parquet"), (0, "zarr")])
+def test_a_dump_holds_every_episode_under_the_names_that_both_projects_read(tmp_path, n_classes, format):
+    release = write_release(tmp_path / "release", 45, n_classes=n_classes, format=format, rows=(16, 600))
+    result = export(release, tmp_path / "new" / "dump.h5")
+    assert result.exit_code == 0 and "1, 2, 4, 8" in result.output
+    with h5py.File(tmp_path / "new" / "dump.h5") as dump:
+        assert dump["problem_type"][()].decode() == ("classification" if n_classes else "regression")
+        assert (len(dump["X"]), dump["max_num_classes"][0]) == (45, n_classes)
+        for at, episode in enumerate(open_release(release)):
+            rows, features = dump["num_datapoints"][at], dump["num_features"][at]
+            assert dump["train_test_split_index"][at] == dump["single_eval_pos"][at] == episode.n_support
+            np.testing.assert_array_equal(dump["X"][at, :rows, :features], episode.x, strict=True)
+            np.testing.assert_array_equal(dump["y"][at, :rows], episode.y)
+            assert not dump["X"][at, :, features:].any()
+            assert np.isin(dump["y"][at], episode.y).all()
+
+
+def test_export_refuses_a_batch_size_that_would_break_the_split(uneven, tmp_path):
+    result = export(uneven, tmp_path / "dump.h5", "--batch-size", "6")
+    assert result.exit_code == 1 and "these sizes work: 1, 2, 4, 8" in result.output
+    assert not list(tmp_path.iterdir())
+
+
+def test_export_replaces_a_file_only_on_request_and_only_with_a_whole_dump(uneven, both_tasks, tmp_path):
+    target = tmp_path / "out" / "dump.h5"
+    target.parent.mkdir()
+    target.write_text("precious")
+    damaged = write_release(tmp_path / "damaged", 48)
+    assert "exists" in export(uneven, target).output
+    assert "mixes classification and regression" in export(both_tasks, target, "--overwrite").output
+    assert damage_shard(damaged, "flip") in export(damaged, target, "--overwrite").output
+    assert [file.read_text() for file in target.parent.iterdir()] == ["precious"]
+    assert export(uneven, target, "--overwrite").exit_code == 0 and h5py.is_hdf5(target)
