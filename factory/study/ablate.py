@@ -14,7 +14,7 @@ from factory.errors import FactoryError
 from factory.recipes import Recipe, load_recipe
 from factory.study.episodes import Episodes
 from factory.study.metrics import METRICS, Predictor, Scores, score_table, with_stressed_mean
-from factory.study.presets import Protocol, Training, changed
+from factory.study.presets import Protocol, Training, changed, check_size
 from factory.study.subsets import of_tasks
 from factory.study.tables import RealTable
 from factory.study.workspace import ScoreFile, Workspace
@@ -57,7 +57,9 @@ def parse_entry(label: str, settings: Sequence[str], training: Training, episode
         source = label
     if episodes is not None and episodes < training.batch_size:
         raise FactoryError(f"{episodes} episodes are fewer than one batch of {training.batch_size}")
-    return Entry(label, load_recipe(source, settings), training, episodes or training.steps * training.batch_size)
+    recipe = load_recipe(source, settings)
+    check_size(recipe.shape, training)
+    return Entry(label, recipe, training, episodes or training.steps * training.batch_size)
 
 
 def scorable(entries: Sequence[Entry], tables: Sequence[RealTable]) -> list[RealTable]:

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -47,8 +48,10 @@ class Checkpoint:
     def load(cls, path: Path) -> Self:
         content = io.BytesIO(path.read_bytes())
         try:
-            fields = torch.load(content, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError):
+            damaged = zipfile.ZipFile(content).testzip()  # torch writes checksums, but does not read them
+            content.seek(0)
+            fields = None if damaged else torch.load(content, map_location="cpu", weights_only=True)
+        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError, ValueError):
             fields = None
         if not isinstance(fields, dict) or "study_version" not in fields:
             raise FactoryError(f"{path} is not a checkpoint of `factory train`, or it is damaged")

@@ -5,6 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from factory.errors import FactoryError
+from factory.recipes.shapes import ShapeRanges
+from factory.study.presets import changed
 from manifests import Release
 
 
@@ -23,13 +25,14 @@ def first_episodes(release: Release, n: int | None = None) -> Episodes:
     return Episodes(release, n, f"{release.digest}/{n}")
 
 
-def max_classes(release: Release) -> int:
-    return release.manifest.recipe["shape"]["classes"][1]
+def shapes_of(release: Release) -> ShapeRanges:
+    """The ranges that the release's recipe declares, and the defaults for any that it leaves out."""
+    return changed(ShapeRanges(), **release.manifest.recipe.get("shape", {}))
 
 
 def content_digest(release: Release, n: int) -> str:
     """A digest of all that training reads of the first `n` episodes. Recipes that yield the same ones share it."""
-    layout = release.ordered, release.block, release.shard_size, release.group_size, max_classes(release)
+    layout = release.ordered, release.block, release.shard_size, release.group_size, shapes_of(release).classes[1]
     digest = hashlib.sha256(repr(layout).encode())
     for episode in islice(release, n):
         digest.update(repr((episode.x.shape, episode.n_support, episode.n_classes)).encode())

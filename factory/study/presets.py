@@ -6,9 +6,13 @@ from pydantic import Field, ValidationError, model_validator
 
 from factory.errors import FactoryError
 from factory.fields import Section
+from factory.recipes.shapes import ShapeRanges
 
 # Rises whenever the same settings and data would give other weights or scores, so that no cache serves the old ones.
 STUDY_VERSION = 1
+
+MOST_ROWS = 2**15  # of a table that a learner reads: attention's cost grows with their square
+MOST_NUMBERS = 2**28  # cells × width × layers of one episode, which memory follows
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -37,8 +41,8 @@ class Training(Section):
 class Protocol(Section):
     """How a real table is scored: `cuts` random cuts of at most this many context rows, queries and columns."""
 
-    context: Annotated[int, Field(ge=4)] = 128
-    queries: Annotated[int, Field(ge=4)] = 256
+    context: Annotated[int, Field(ge=4, le=MOST_ROWS // 2)] = 128
+    queries: Annotated[int, Field(ge=4, le=MOST_ROWS // 2)] = 256
     columns: Count = 12
     cuts: Count = 6
 
@@ -58,7 +62,7 @@ PRESETS = {
         Protocol(),
     ),
     "nano": Preset(
-        Training(learner="nanotabpfn", layers=6, width=32, heads=2, hidden=64, optimiser="muon", rate=2e-3, steps=3000),
+        Training(learner="nanotabpfn", layers=6, width=32, heads=2, hidden=64, optimiser="muon", rate=2e-3, steps=1500),
         _SMALL_EPISODES,
         Protocol(),
     ),
@@ -70,6 +74,17 @@ PRESETS = {
         Protocol(context=896, queries=512, columns=50, cuts=3),
     ),
 }
+
+
+def check_size(shapes: ShapeRanges, training: Training) -> None:
+    """Refuse episodes that are too large for this learner."""
+    rows, features, most_cells = shapes.rows[1], shapes.features[1], MOST_NUMBERS // (training.width * training.layers)
+    if rows > MOST_ROWS or rows * features > most_cells:
+        raise FactoryError(
+            f"episodes of {rows:,} rows by {features:,} features are past this learner's limits of {MOST_ROWS:,} rows "
+            f"and {most_cells:,} cells"
+        )
+
 
 Settings = TypeVar("Settings", bound=Section)
 

@@ -15,13 +15,14 @@ from torch.nn import functional as F
 from factory.errors import FactoryError
 from factory.streams import stream
 from factory.study.checkpoint import Checkpoint
-from factory.study.episodes import Episodes, max_classes
+from factory.study.episodes import Episodes, shapes_of
 from factory.study.learners import Learner, standardise
 from factory.study.optimiser import Optimiser
-from factory.study.presets import Protocol, Training
+from factory.study.presets import Protocol, Training, check_size
 from factory.study.runtime import mixed_precision
 from loaders import Batch, EpisodeLoader, Head
 
+NUMBERS_A_PASS = 2**25  # cells × width × layers, which memory follows; a larger batch is taken in several passes
 HUBER_DELTA = 2.0  # in support deviations: a shifted or heavy-tailed query must not outweigh the rest of its batch
 
 
@@ -48,7 +49,9 @@ def train(
     save_every: float = 20,
 ) -> Checkpoint:
     """Train until `path` holds the finished learner, going on from what it holds now. It is saved every few seconds."""
-    checkpoint = Checkpoint(training, episodes.digest, max_classes(episodes.release), protocol)
+    shapes = shapes_of(episodes.release)
+    check_size(shapes, training)
+    checkpoint = Checkpoint(training, episodes.digest, shapes.classes[1], protocol)
     if path.exists():
         checkpoint = _resume(episodes, training, path)
     if checkpoint.step == training.steps:
@@ -62,7 +65,10 @@ def train(
         loader.load_state_dict(checkpoint.loader | {"releases": loader.state_dict()["releases"]})
     saved = -math.inf  # the first step is saved, so that a path that cannot be written fails at once
     for batch in loader:
-        parts = list(dense_parts(batch, stream(training.seed, "permutations", checkpoint.step)))
+        if batch.n_classes.max() > checkpoint.max_classes:
+            raise FactoryError(f"{episodes.release.uri} has more classes than its recipe's {checkpoint.max_classes}")
+        rng = stream(training.seed, "permutations", checkpoint.step)
+        parts = list(dense_parts(batch, rng, NUMBERS_A_PASS // (training.width * training.layers)))
         loss = sum(_backward(model, part, len(batch), device) for part in parts)
         if not math.isfinite(loss):
             raise FactoryError(f"the loss is {loss} at step {checkpoint.step + 1}: train with a lower --rate")
@@ -90,7 +96,7 @@ def _resume(episodes: Episodes, training: Training, path: Path) -> Checkpoint:
     return checkpoint
 
 
-def dense_parts(batch: Batch, rng: np.random.Generator) -> Iterator[Tables]:
+def dense_parts(batch: Batch, rng: np.random.Generator, most_cells: int) -> Iterator[Tables]:
     """Sort a batch's episodes by shape and kind of task, with the columns and class ids of each permuted."""
     groups = defaultdict(list)
     sizes = torch.stack([batch.n_rows, batch.n_features, batch.n_support, batch.n_classes], dim=1).tolist()
@@ -98,9 +104,10 @@ def dense_parts(batch: Batch, rng: np.random.Generator) -> Iterator[Tables]:
         x, y = batch.x[slot, :rows, torch.from_numpy(rng.permutation(features))], batch.y[slot, :rows]
         y = torch.from_numpy(rng.permutation(n_classes))[y.long()] if n_classes else standardise(y[None], n_support)[0]
         groups[n_support, x.shape, y.dtype].append((x, y, batch.n_classes[slot]))
-    for (n_support, *_), members in groups.items():
-        x, y, n_classes = map(torch.stack, zip(*members, strict=True))
-        yield Tables(x, y, n_classes, n_support)
+    for (n_support, shape, _), members in groups.items():
+        stacks = (torch.stack(field).split(max(1, most_cells // shape.numel())) for field in zip(*members, strict=True))
+        for x, y, classes in zip(*stacks, strict=True):
+            yield Tables(x, y, classes, n_support)
 
 
 def _backward(model: Learner, part: Tables, batch_size: int, device: torch.device) -> float:

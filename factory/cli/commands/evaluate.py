@@ -52,7 +52,8 @@ def command(
         facts = {"checkpoint": str(path), "step": checkpoint.step, "protocol": protocol.model_dump()}
         click.echo(json.dumps(facts | {"results": results, "skipped": skipped}, indent=2))
         return
-    click.echo(f"{path}, after {checkpoint.step:,} of {checkpoint.training.steps:,} steps\n")
+    click.echo(f"{path}, after {checkpoint.step:,} of {checkpoint.training.steps:,} steps")
+    click.echo(f"Scored with {' '.join(f'--{name} {value}' for name, value in protocol)}\n")
     for result in results:
         _print(result)
     if skipped:

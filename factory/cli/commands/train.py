@@ -55,7 +55,8 @@ def command(
     out = out or Path("checkpoints", f"{Path(source.release.uri).name}-{preset}-seed{seed}.pt")
     console, start = Console(stderr=True), time.monotonic()
     columns = "{task.description}", MofNCompleteColumn(), TimeRemainingColumn(), "left"
-    with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as progress:
+    live = console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=not live, speed_estimate_period=600) as progress:
 
         def show(checkpoint: Checkpoint) -> None:
             if not progress.tasks:  # the first step pays for starting up, so the clock starts after it
@@ -64,7 +65,7 @@ def command(
             progress.update(
                 task.id, completed=checkpoint.step, description=f"loss {fmean(checkpoint.losses[-100:]):.3f}"
             )
-            if not console.is_terminal and (checkpoint.step == 10 or checkpoint.step % 250 == 0):
+            if not live and (checkpoint.step == 10 or checkpoint.step % 250 == 0):
                 console.print(progress.get_renderable())
 
         checkpoint = train(source, training, PRESETS[preset].protocol, out, prepare(device, threads), show)

@@ -1,0 +1,153 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from factory.build.provenance import generator_identity
+from factory.recipes import load_recipe, recipe_toml
+from factory.study import workspace as workspace_module
+from factory.study.ablate import Ablation, parse_entry
+from factory.study.checkpoint import Checkpoint
+from factory.study.comparison import paired
+from factory.study.presets import PRESETS, changed
+from factory.study.workspace import ScoreFile, Workspace
+from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, refusal, table, write_tables
+from tests.support import write_release
+
+PRIOR = "tabpfn-v1"
+
+
+def written(folder, pattern):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob(pattern)}
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """Replaces the prior with random episodes, and lists the sizes that were asked of it."""
+    sizes = []
+
+    def build(recipe, n, folder, seed, workers):
+        sizes.append(n)
+        write_release(folder, n, seed=seed, name=recipe.name)
+
+    monkeypatch.setattr(workspace_module, "build_release", build)
+    return sizes
+
+
+def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
+    real, out = write_tables(tmp_path / "real", table("a"), table("b", 2), table("c", 0)), tmp_path / "out"
+    arguments = ["ablate", PRIOR, f"{PRIOR}@2", "--steps=4", "--seeds=2", "--rows=32", "--cuts=1", *TINY_OPTIONS]
+    arguments += ["--real", real, "--out", out, "--workers=1"]
+    report = json.loads(factory(*arguments, "--tables=a", "--json"))
+    whole, half = report["runs"].values()
+    assert (whole["episodes"], half["episodes"]) == (16, 8)
+    assert whole["releases"] == half["releases"]
+    assert len({*whole["releases"]}) == 2
+    checkpoints = [Checkpoint.load(path) for path in out.rglob("*.pt")]
+    assert sorted((one.step, one.training.seed) for one in checkpoints) == [(2, 0), (2, 1), (4, 0), (4, 1)]
+
+    [result] = report["results"]
+    baseline, other = result["entries"].values()
+    assert baseline["difference"] is None
+    gaps = np.subtract(other["by_seed"]["roc_auc"], baseline["by_seed"]["roc_auc"])
+    assert other["difference"]["roc_auc"]["mean"] == pytest.approx(gaps.mean())
+    alone = factory("evaluate", half["checkpoints"][1], "--real", real, "--tables=a", "--no-references", "--json")
+    assert json.loads(alone)["results"][0]["mean"]["learner"]["roc_auc"] == other["tables"]["a"]["roc_auc"][1]
+
+    before = written(out, "*.pt") | written(out, "*.parquet")
+    (tmp_path / "both.txt").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n\r\n")
+    printed = factory(*arguments, "--stressed", "--tables=b", f"--tables=@{tmp_path / 'both.txt'}")
+    assert printed.count(f"{PRIOR}@2") == 2 * 4
+    assert "Classification, shortcut: 2 tables" in printed
+    assert written(out, "*.pt") | written(out, "*.parquet") == before
+
+    before = written(out, "*.json")
+    assert json.loads(factory(*arguments, "--tables=a", "--json")) == report
+    assert written(out, "*.json") == before
+
+
+def test_two_ablations_may_share_a_folder_at_the_same_time(tmp_path):
+    training = changed(PRESETS["nano"].training, **TINY, steps=2)
+    entry = parse_entry(PRIOR, ["shape.rows=40", "shape.features=3", "shape.task=regression"], training, None)
+    ablation = Ablation(Workspace(tmp_path), [table(n_classes=0)], PROTOCOL, ["plain"])
+    with ThreadPoolExecutor(2) as threads:
+        [one], [other] = threads.map(lambda _: list(ablation.run([entry], [0], workers=1)), range(2))
+    assert one.scores == other.scores
+    assert one.scores["plain"]["table"].keys() == {"r2", "rmse"}
+    assert len(written(tmp_path, "*.pt")) == len(written(tmp_path, "*.parquet")) == 1
+
+
+def test_a_release_is_extended_and_its_first_episodes_keep_their_run(tmp_path, builds):
+    workspace, recipe, training = Workspace(tmp_path), load_recipe("g1a"), PRESETS["quick"].training
+    runs = [
+        workspace.run_folder(workspace.episodes(workspace.release(recipe, 0, n, 1), n), training) for n in (16, 32, 16)
+    ]
+    assert builds == [16, 32]
+    assert runs[0] == runs[2] != runs[1]
+    assert (
+        workspace.run_folder(workspace.episodes(workspace.release(recipe, 0, 16, 1), 16), changed(training, rate=1))
+        not in runs
+    )
+
+
+def test_an_edited_recipe_file_is_not_served_its_old_release(tmp_path):
+    path, folders = tmp_path / "mine.toml", set()
+    for settings in ([], ["realism.missingness.on=false"], ["shape.rows=100"]):
+        path.write_text(recipe_toml(load_recipe("g2b", settings)), "utf-8")
+        folders.add(Workspace(tmp_path).release_folder(load_recipe(str(path)), 0).parent)
+    assert len(folders) == 3
+
+
+@pytest.mark.parametrize(
+    ("variant", "keep", "expected"), [("g1a", False, [8, 8]), ("g1a", True, [8]), ("tabicl-v2", False, [8])]
+)
+def test_edited_code_rebuilds_our_releases_but_equal_episodes_keep_their_run(
+    tmp_path, monkeypatch, builds, variant, keep, expected
+):
+    workspace, recipe = Workspace(tmp_path, keep), load_recipe(variant)
+    first = workspace.episodes(workspace.release(recipe, 0, 8, 1), 8)
+    edited = generator_identity(recipe.generator).model_copy(update={"source_digest": "edited"})
+    monkeypatch.setattr(workspace_module, "generator_identity", lambda _: edited)
+    assert workspace.episodes(workspace.release(recipe, 0, 8, 1), 8).digest == first.digest
+    assert builds == expected
+    shutil.rmtree(tmp_path / "releases")
+    assert workspace.episodes(workspace.release(recipe, 1, 8, 1), 8).digest != first.digest
+
+
+def test_a_kept_score_serves_only_the_same_table_protocol_and_condition(tmp_path):
+    one = table()
+    ScoreFile(tmp_path, PROTOCOL, "plain").put(one, {"roc_auc": 0.75})
+    assert ScoreFile(tmp_path, PROTOCOL, "plain").get(table()) == {"roc_auc": 0.75}
+    assert ScoreFile(tmp_path, PROTOCOL, "plain").get(replace(one, x=one.x + 1)) is None
+    assert ScoreFile(tmp_path, PROTOCOL, "shift").get(one) is None
+    for name, value in PROTOCOL:
+        assert ScoreFile(tmp_path, changed(PROTOCOL, **{name: value + 1}), "plain").get(one) is None
+
+
+def test_intervals_are_those_of_a_paired_t_test():
+    ours, theirs = np.random.default_rng(0).random((2, 3, 10))
+    difference = paired(ours, theirs)
+    for key, axis in (("over_seeds", 1), ("over_tables", 0)):
+        expected = stats.ttest_rel(ours.mean(axis), theirs.mean(axis)).confidence_interval()
+        assert difference[key] == pytest.approx(list(expected))
+    assert paired(ours[:1], theirs[:1])["over_seeds"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["g1z"], "g1z"),
+        (["g1a@0"], "steps"),
+        (["g1a", "--episodes=2"], "fewer than one batch"),
+        (["g1a", "--rows=100000"], "past this learner's limits"),
+        (["g1a", "--task=regression", "--tables=iris"], "trained for regression"),
+        (["g1a", "--tables=nothing"], "no table 'nothing'"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_work(tmp_path, arguments, cause):
+    assert cause in refusal("ablate", *arguments, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,118 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from factory.study.learners import new_learner, standardise
+from factory.study.learners.attention import Attention
+from factory.study.optimiser import Optimiser, orthogonalise, rate_at
+from factory.study.presets import PRESETS, changed
+
+KINDS = pytest.mark.parametrize("preset", ["quick", "nano"])
+TASKS = pytest.mark.parametrize("n_classes", [3, 0])
+
+
+def small(preset, **changes):
+    return changed(PRESETS[preset].training, **{"layers": 2, "width": 8, "heads": 2, "hidden": 8} | changes)
+
+
+def task(n_classes, rows=30, features=4, n_support=19):
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(2, rows, features, generator=generator)
+    labels = torch.arange(n_support).repeat(2, 1) % n_classes if n_classes else x[:, :n_support, 0]
+    return x, labels, torch.full((2,), n_classes)
+
+
+def plain_attention(layer, tokens, n_keys):
+    parts = layer.query(tokens), layer.key(tokens[:, :n_keys]), layer.value(tokens[:, :n_keys])
+    mixed = F.scaled_dot_product_attention(*(part.unflatten(-1, (layer.heads, -1)).transpose(1, 2) for part in parts))
+    return layer.out(mixed.transpose(1, 2).flatten(2))
+
+
+def assert_attends_plainly(length, n_keys, heads, scale, tolerance):
+    torch.manual_seed(length)
+    layer = Attention(4 * heads, heads)
+    tokens = (scale * torch.randn(2, length, 4 * heads)).requires_grad_()
+    outputs = layer(tokens, n_keys), plain_attention(layer, tokens, n_keys)
+    upstream = torch.randn_like(tokens)
+    ours, theirs = ((out, *torch.autograd.grad(out, [tokens, *layer.parameters()], upstream)) for out in outputs)
+    for actual, expected in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * (1 + expected.abs().max().item()))
+
+
+@given(st.integers(1, 70), st.none() | st.floats(0, 1), st.integers(1, 3))
+def test_attention_and_its_gradients_equal_pytorchs(length, share, heads):
+    assert_attends_plainly(length, share if share is None else max(1, int(share * length)), heads, 1, 1e-5)
+
+
+@pytest.mark.parametrize(("length", "n_keys"), [(6, None), (40, 21), (400, 300)])
+def test_attention_stays_right_where_scores_would_overflow(length, n_keys):
+    assert_attends_plainly(length, n_keys, 2, 25, 1e-3)
+
+
+@KINDS
+@TASKS
+def test_a_query_depends_on_the_support_and_on_no_other_query(preset, n_classes):
+    model, (x, labels, classes) = new_learner(small(preset), 5), task(n_classes)
+    before, other_query, other_support = model(x, labels, classes), x.clone(), x.clone()
+    other_query[:, 19] += 50
+    other_support[:, 0] += 50
+    torch.testing.assert_close(model(other_query, labels, classes)[:, 1:], before[:, 1:])
+    assert not torch.allclose(model(other_query, labels, classes)[:, 0], before[:, 0])
+    assert not torch.allclose(model(other_support, labels, classes), before)
+
+
+@KINDS
+@TASKS
+def test_the_order_of_support_rows_does_not_matter(preset, n_classes):
+    model, (x, labels, classes) = new_learner(small(preset), 5), task(n_classes)
+    reversed_support = torch.cat([x[:, :19].flip(1), x[:, 19:]], dim=1)
+    torch.testing.assert_close(model(reversed_support, labels.flip(1), classes), model(x, labels, classes))
+
+
+@KINDS
+def test_classes_that_a_table_lacks_get_no_probability(preset):
+    probabilities = new_learner(small(preset), 5)(*task(3)).softmax(-1)
+    assert (probabilities[..., :3] > 0).all()
+    assert (probabilities[..., 3:] == 0).all()
+
+
+@KINDS
+def test_every_layer_gives_a_vector_for_each_row(preset):
+    x, labels, _ = task(3, features=1)
+    assert [rows.shape[:2] for rows in new_learner(small(preset, layers=5), 3).represent(x, labels)] == [(2, 30)] * 5
+
+
+def test_scaling_uses_the_support_and_survives_constant_and_huge_columns():
+    values = torch.tensor([[[1, 0.1, 3e38], [3, 0.1, -3e38], [1000, 7, 0]]])
+    torch.testing.assert_close(standardise(values, 2), torch.tensor([[[-1.0, 0, 1], [1, 0, -1], [100, 0, 0]]]))
+
+
+def test_the_rate_warms_up_holds_and_decays():
+    training = PRESETS["quick"].training
+    shares = [rate_at(step, training) / training.rate for step in (0, 49, 750, 1125, 1499)]
+    assert shares == pytest.approx([1 / 50, 1, 1, 0.5, 1 / 750])
+
+
+def test_orthogonalising_evens_out_singular_values():
+    torch.manual_seed(0)
+    values = torch.linalg.svdvals(orthogonalise(torch.randn(3, 8, 24) * torch.logspace(0, 1, 8)[:, None]))
+    assert 0.6 < values.min() <= values.max() < 1.3
+
+
+def test_stacked_muon_takes_the_steps_of_pytorchs():
+    training = small("quick", hidden=24)
+    start, ours, theirs = (new_learner(training, 3) for _ in range(3))
+    matrices = [[p for p in model.layers.parameters() if p.ndim == 2] for model in (start, ours, theirs)]
+    optimiser = Optimiser(ours, training)
+    reference = torch.optim.Muon(matrices[2], lr=training.rate, weight_decay=0, adjust_lr_fn="match_rms_adamw")
+    torch.manual_seed(0)
+    for step in (100, 101, 102):
+        for one, other in zip(matrices[1], matrices[2], strict=True):
+            one.grad = 1e-3 * torch.randn_like(one)
+            other.grad = one.grad.clone()
+        optimiser.update(step)
+        reference.step()
+    for before, one, other in zip(*matrices, strict=True):
+        assert (one - other).norm() < 0.1 * (other - before).norm()
