@@ -15,7 +15,6 @@ from cluster.scheduler import RETRIES, R, Scheduler, SchedulerError, T, usable_c
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite the name, this keeps every server on loopback on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # local workers share this environment, so nothing needs uploading
 }
 _RECOUNT_SECONDS = 2.0
 
@@ -24,6 +23,8 @@ class RayCluster(Scheduler):
     distributed = True
 
     def __init__(self, address: str, workers: int | None, environment: Mapping[str, str]) -> None:
+        # Under `uv run`, Ray would upload the working directory, releases and all, and install it on every node.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         if address == "local":
             os.environ.update(_PRIVATE)
         import ray

@@ -7,7 +7,8 @@ from manifests.schema import Manifest, sha256, shard_manifest_path
 
 _USAGE = {
     "parquet": """\
-One row is one episode. `x` and `missing` are flat, in row-major order, with shape `[n_rows, n_features]`.
+One row is one episode. `x` is flat, in row-major order, with shape `[n_rows, n_features]`.
+Bit `i % 32` of `missing_bits[i // 32]` is set where `x[i]` was imputed.
 The first `n_support` rows are the labelled context, and the rest are queries.
 `y` holds class numbers, or regression targets where `n_classes` is 0.""",
     "zarr": """\

@@ -16,10 +16,6 @@ from manifests.storage import File, Storage
 T = TypeVar("T")
 R = TypeVar("R")
 
-# On this read of a remote shard, a process fetches its small files whole, which leaves one request a read.
-# A process that takes only its rank's few groups never pays for them.
-_READS_BEFORE_KEEPING = 3
-
 
 def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D:
     text = storage.read(path)
@@ -45,18 +41,15 @@ class ShardReader:
         self._storage, self._spec, self._number, self._shard = storage, spec, number, shard
         self._lock = threading.Lock()
         self._opened: tuple[ShardIndex, list[File]] | None = None
-        self._reads = 0
 
     def read(self, start: int, stop: int) -> list[Episode]:
         """Episodes by their position in the shard, from only the groups that hold them."""
         with self._lock:
             index, files = self._opened = self._opened or self._open(self.open_files())
-            self._reads += 1
-            reads = self._reads
         size = self._spec.group_size
         positions = range(start // size, -(-stop // size))
-        if self._storage.remote:
-            files = self._fetch(index, files, positions, keep=reads == _READS_BEFORE_KEEPING)
+        if self._storage.remote and not isinstance(files[0], Excerpt):
+            files = self._fetch(index, files, positions)
         episodes = [episode for position in positions for episode in self._decode(index, files, position)]
         return episodes[start % size :][: stop - start]
 
@@ -89,22 +82,12 @@ class ShardReader:
             raise self.damage("its metadata fails its checksum")
         return index, files
 
-    def _fetch(self, index: ShardIndex, files: list[File], positions: range, keep: bool) -> list[File]:
-        """Take adjacent groups in one request a file. A group's first span holds the bulk of it."""
-        firsts, lasts = index.groups[positions[0]].spans, index.groups[positions[-1]].spans
-        ranges = [
-            Span(file, start, max(start, last.stop)) for (file, start, _), last in zip(firsts, lasts, strict=False)
-        ]
-        if keep:
-            ranges[1:] = [Span(file, 0, files[file].size) for file, _, _ in ranges[1:]]
-        wanted = [span for span in ranges if not isinstance(files[span.file], Excerpt)]
-        excerpts = self._each(lambda span: Excerpt(files[span.file], span.start, span.stop), wanted)
-        fetched = list(files)
-        for span, excerpt in zip(wanted, excerpts, strict=True):
-            fetched[span.file] = excerpt
-            if keep and span != ranges[0]:
-                files[span.file] = excerpt
-        return fetched
+    def _fetch(self, index: ShardIndex, files: list[File], positions: range) -> list[File]:
+        """Take adjacent groups in one request a file."""
+        ends = zip(index.groups[positions[0]].spans, index.groups[positions[-1]].spans, strict=False)
+        spans = [Span(first.file, first.start, max(first.stop, last.stop)) for first, last in ends]
+        excerpts = dict(self._each(lambda span: (span.file, Excerpt(files[span.file], span.start, span.stop)), spans))
+        return [excerpts.get(number, file) for number, file in enumerate(files)]
 
     def _decode(self, index: ShardIndex, files: list[File], position: int) -> list[Episode]:
         group, at = index.groups[position], position * self._spec.group_size
@@ -113,7 +96,7 @@ class ShardReader:
         if checksum(data) != group.checksum:
             raise self.damage(f"the bytes of episode {index.first + at} and its group fail their checksum")
         try:
-            return decode_group(data, group, index.headers[at : at + self._spec.group_size], index.first + at)
+            return decode_group(data, index, position, self._spec.group_size)
         except ValueError as error:
             raise self.damage(f"its index does not describe episode {index.first + at}") from error
 

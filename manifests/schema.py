@@ -162,6 +162,7 @@ class ShardIndex(Document):
     sizes: list[Size] = Field(max_length=16, description="Of each file of the shard.")
     frame: list[Span] = Field(max_length=32, description="The bytes outside every group, such as a footer.")
     frame_checksums: list[Xxh128] = Field(max_length=32)
+    mask_padding: int = Field(1, ge=1, le=64, description="Each episode's mask takes a multiple of this many bits.")
     groups: list[Group] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
     headers: list[Header] = Field(max_length=MAX_SHARD_EPISODES, fail_fast=True)
 

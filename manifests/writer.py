@@ -114,31 +114,34 @@ class _Intake:
 
 
 def _index(encoded: codecs.Encoded, intake: _Intake) -> ShardIndex:
-    def join(spans: list[Span]) -> bytes | memoryview:
-        parts = [encoded.files[file][start:stop] for file, start, stop in spans]
-        return parts[0] if len(parts) == 1 else b"".join(parts)
-
-    groups = [Group(checksum(join(placement.spans)), *placement) for placement in encoded.placements]
+    groups = [Group(checksum(_join(encoded, placement.spans)), *placement) for placement in encoded.placements]
     sizes = list(map(len, encoded.files))
     frame = _uncovered(sizes, groups)
-
-    # The positions rest on how a library lays out its bytes, so the largest group is read back as proof.
-    size = intake.spec.group_size
-    at = max(range(0, len(intake.headers), size), key=lambda at: intake.headers[at].rows * intake.headers[at].features)
-    group = groups[at // size]
-    echoes = decode_group(join(group.spans), group, intake.headers[at : at + size], intake.first + at)
-    for echo, record in zip(echoes, intake.records[at:], strict=False):
-        if (content_digest(echo), echo.omega) != (record.digest, record.omega):
-            raise ReleaseError(f"the installed {intake.spec.format} library does not store values as format 1 requires")
-
-    return ShardIndex(
+    index = ShardIndex(
         first=intake.first,
         sizes=sizes,
         frame=frame,
-        frame_checksums=[checksum(join([span])) for span in frame],
+        frame_checksums=[checksum(_join(encoded, [span])) for span in frame],
+        mask_padding=encoded.mask_padding,
         groups=groups,
         headers=intake.headers,
     )
+    _read_back(encoded, index, intake)
+    return index
+
+
+def _read_back(encoded: codecs.Encoded, index: ShardIndex, intake: _Intake) -> None:
+    """The index rests on how a library lays out its bytes, so the largest group is decoded as proof."""
+    position = max(range(len(index.groups)), key=lambda at: index.groups[at].y - index.groups[at].x)
+    for echo in decode_group(_join(encoded, index.groups[position].spans), index, position, intake.spec.group_size):
+        record = intake.records[echo.index - index.first]
+        if (content_digest(echo), echo.omega) != (record.digest, record.omega):
+            raise ReleaseError(f"the installed {intake.spec.format} library does not store values as format 1 requires")
+
+
+def _join(encoded: codecs.Encoded, spans: list[Span]) -> bytes | memoryview:
+    parts = [encoded.files[file][start:stop] for file, start, stop in spans]
+    return parts[0] if len(parts) == 1 else b"".join(parts)
 
 
 def _uncovered(sizes: list[int], groups: list[Group]) -> list[Span]:

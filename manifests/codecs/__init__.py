@@ -28,6 +28,7 @@ class Placement(NamedTuple):
 class Encoded(NamedTuple):
     files: list[memoryview]
     placements: list[Placement]
+    mask_padding: int = 1
 
 
 def encode(format: Format, groups: Iterable[list[Episode]]) -> Encoded:

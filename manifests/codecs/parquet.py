@@ -1,6 +1,8 @@
 """A shard as one Parquet file: a row an episode, and a row group a group."""
 
+import io
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -28,23 +30,26 @@ _COLUMNS = {
     "imputation": _list_of(pa.string()),
     "x": _list_of(pa.float32()),
     "y": _list_of(pa.float32()),
-    "missing": _list_of(pa.bool_()),
+    "missing_bits": _list_of(pa.uint32()),  # a list of booleans takes longer to write than x does
     "omega": pa.string(),
 }
 SCHEMA = pa.schema([pa.field(name, kind, nullable=False) for name, kind in _COLUMNS.items()])
-_VALUES = [SCHEMA.get_field_index(name) for name in ("x", "y", "missing", "omega")]
+_VALUES = [SCHEMA.get_field_index(name) for name in ("x", "y", "missing_bits", "omega")]
 _ONE_PAGE = 1 << 30
+_WORD_BITS = 32
 
 
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
-    sink, lengths = pa.BufferOutputStream(), []
+    sink, lengths = io.BytesIO(), []  # grows in place, where Arrow's stream would hold twice the shard
     # Floats barely compress. Left plain and in one page, a column's values are the last bytes of its chunk.
     with pq.ParquetWriter(
         sink,
         SCHEMA,
         compression="none",
         use_dictionary=["column_types.list.element", "imputation.list.element"],
-        column_encoding=dict.fromkeys(["x.list.element", "y.list.element", "missing.list.element", "omega"], "PLAIN"),
+        column_encoding=dict.fromkeys(
+            ["x.list.element", "y.list.element", "missing_bits.list.element", "omega"], "PLAIN"
+        ),
         data_page_version="1.0",
         write_statistics=["index", "n_rows", "n_features", "n_classes"],
         data_page_size=_ONE_PAGE,
@@ -55,12 +60,13 @@ def encode(groups: Iterable[list[Episode]]) -> Encoded:
         for group in groups:
             writer.write_batch(_batch(group))
             lengths.append(_value_bytes(group))
-    file = sink.getvalue()
-    return Encoded([memoryview(file).cast("B")], _placements(pq.ParquetFile(file).metadata, lengths))
+    file = sink.getbuffer()
+    return Encoded([file], _placements(pq.read_metadata(pa.BufferReader(file)), lengths), _WORD_BITS)
 
 
 def _batch(group: list[Episode]) -> pa.RecordBatch:
     numbers = np.array([(e.index, *e.x.shape, e.n_support, e.n_classes, e.attempt) for e in group]).T
+    masks = [_words(e.missing) for e in group]
     columns = [
         _flat(numbers[0].copy(), pa.int64()),
         *(_flat(column.astype(np.int32), pa.int32()) for column in numbers[1:]),
@@ -68,7 +74,7 @@ def _batch(group: list[Episode]) -> pa.RecordBatch:
         _lists("imputation", numbers[2], _strings([name for e in group for name in e.imputation])),
         _lists("x", numbers[1] * numbers[2], _flat(np.concatenate([e.x for e in group], axis=None), pa.float32())),
         _lists("y", numbers[1], _flat(np.concatenate([e.y for e in group], dtype=np.float32), pa.float32())),
-        _lists("missing", numbers[1] * numbers[2], _bits(np.concatenate([e.missing for e in group], axis=None))),
+        _lists("missing_bits", map(len, masks), _flat(np.concatenate(masks), pa.uint32())),
         _strings([e.omega_json for e in group]),
     ]
     return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)
@@ -79,27 +85,30 @@ def _flat(values: NDArray[Any], kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
-def _bits(values: NDArray[np.bool_]) -> pa.Array:
-    return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(np.packbits(values, bitorder="little"))])
+def _words(mask: NDArray[np.bool_]) -> NDArray[np.uint32]:
+    packed = np.packbits(mask, bitorder="little").tobytes()
+    return np.frombuffer(packed + bytes(-len(packed) % 4), np.uint32)
 
 
 def _strings(values: list[str]) -> pa.Array:
-    encoded = [value.encode() for value in values]
-    buffers = [None, _offsets(list(map(len, encoded))), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+    text = "".join(values)
+    lengths = map(len, values) if text.isascii() else (len(value.encode()) for value in values)
+    return pa.Array.from_buffers(pa.string(), len(values), [None, _offsets(lengths), pa.py_buffer(text.encode())])
 
 
-def _lists(column: str, lengths: NDArray[np.int64], values: pa.Array) -> pa.Array:
-    return pa.Array.from_buffers(_COLUMNS[column], len(lengths), [None, _offsets(lengths)], children=[values])
+def _lists(column: str, lengths: Iterable[int], values: pa.Array) -> pa.Array:
+    offsets = _offsets(lengths)
+    return pa.Array.from_buffers(_COLUMNS[column], offsets.size // 4 - 1, [None, offsets], children=[values])
 
 
 def _offsets(lengths: Iterable[int]) -> pa.Buffer:
-    return pa.py_buffer(np.array([0, *lengths]).cumsum(dtype=np.int32))
+    return pa.py_buffer(np.fromiter(accumulate(lengths, initial=0), np.int32))
 
 
 def _value_bytes(group: list[Episode]) -> list[int]:
     cells, rows = sum(e.x.size for e in group), sum(len(e.y) for e in group)
-    return [4 * cells, 4 * rows, -(-cells // 8), sum(4 + len(e.omega_json.encode()) for e in group)]
+    words = sum(-(-e.x.size // _WORD_BITS) for e in group)
+    return [4 * cells, 4 * rows, 4 * words, sum(4 + len(e.omega_json.encode()) for e in group)]
 
 
 def _placements(footer: pq.FileMetaData, lengths: list[list[int]]) -> list[Placement]:
