@@ -17,7 +17,7 @@ class Section(BaseModel):
 
 def _as_pair(value: Any) -> Any:
     ends = value.split(":") if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
-    if len(ends) not in (1, 2):
+    if len(ends) not in (1, 2) or any(isinstance(end, bool) for end in ends):
         raise ValueError("a range is one number, or two: LOW:HIGH")
     return ends[0], ends[-1]
 

@@ -33,13 +33,32 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
     for layer in layers:
         recipe = _merge(recipe, layer)
     for path, value in changes:
-        recipe = _merge(recipe, _as_layer(recipe, path, value))
-    return parse_recipe(recipe)
+        layers.append(_as_layer(recipe, path, value))
+        recipe = _merge(recipe, layers[-1])
+    resolved = parse_recipe(recipe)
+    for group in GROUPS:
+        _refuse_idle_settings(resolved, group, [layer[group] for layer in layers if isinstance(layer.get(group), dict)])
+    return resolved
 
 
 def recipe_toml(recipe: Recipe) -> str:
     """A file that gives this recipe, and that depends on no other."""
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
+
+
+def _refuse_idle_settings(recipe: Recipe, group: str, layers: list[Layer]) -> None:
+    """Ranges given to a module that nobody switched on or off would silently do nothing."""
+    tuned: set[str] = set()
+    switched: set[str] = set()
+    for layer in layers:
+        if "profile" in layer:
+            tuned = set()
+        modules = {name: keys for name, keys in layer.items() if isinstance(keys, dict)}
+        tuned |= set(modules)
+        switched |= {name for name, keys in modules.items() if "on" in keys}
+    for name in sorted(tuned - switched):
+        if not getattr(getattr(recipe, group), name).on:
+            raise FactoryError(f"{group}.{name} is off, so its settings would do nothing: add {group}.{name}.on=true")
 
 
 def _locate(source: str | os.PathLike[str], folder: Path) -> Path:

@@ -131,15 +131,24 @@ def section_at(path: tuple[str, ...]) -> type[Section] | None:
     return section
 
 
+def _keys_at(path: tuple[str, ...]) -> list[str]:
+    """The keys that a file may give in a section, with those that resolving it uses up."""
+    section = section_at(path)
+    directives = ["extends"] if not path else ["profile"] if path[-1] in GROUPS else []
+    return [*directives, *section.model_fields] if section else []
+
+
 def _explain(problem: Any) -> str:
     path = tuple(key for key in problem["loc"] if isinstance(key, str))
     key = ".".join(path)
-    if problem["type"] == "extra_forbidden" and (section := section_at(path[:-1])):
-        return f"unknown recipe key {key!r}: {suggestion(path[-1], section.model_fields)}"
+    if problem["type"] == "extra_forbidden":
+        misplaced = [f"{name}.{path[-1]}" for name in _keys_at(path[:-1]) if path[-1] in _keys_at((*path[:-1], name))]
+        hint = suggestion(misplaced[0], misplaced) if misplaced else suggestion(path[-1], _keys_at(path[:-1]))
+        return f"unknown recipe key {key!r}: {hint}"
     if problem["type"] == "value_error":
         return f"recipe key {key}: {problem['ctx']['error']}"
     if problem["type"] == "missing":
         return f"recipe key {key}: missing"
-    if problem["type"] == "model_type" and (section := section_at(path)):
-        return f"recipe key {key}: this is a table, so set one of its keys: {', '.join(section.model_fields)}"
+    if problem["type"] == "model_type":
+        return f"recipe key {key}: this is a table, so set one of its keys: {', '.join(_keys_at(path))}"
     return f"recipe key {key}: {problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}"

@@ -8,13 +8,14 @@ from factory.knobs import choice, integer
 from factory.scm.linear import in_blocks, mix
 from factory.scm.model import Mechanism
 
+KINDS = ("sampled", "decision_tree", "extra_trees", "random_forest", "xgboost")
 FIT_ROWS = 64
 FIT_INPUTS = 6
 FIT_OUTPUTS = 6
 
 
 class Tree(Mechanism):
-    kind: str = choice("sampled", "decision_tree", "extra_trees", "random_forest", "xgboost")
+    kind: str = choice(*KINDS)
     depth: int = integer(1, 8)
     trees: int = integer(1, 16)  # in an ensemble
 

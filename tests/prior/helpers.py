@@ -1,0 +1,53 @@
+"""Small recipes, tables and draws for the prior's tests."""
+
+import numpy as np
+
+from factory.draws import Draws
+from factory.pipeline import generate
+from factory.recipes import load_recipe, variant_names
+from factory.stages import MODULES
+from factory.table import Table
+
+SMALL = ["shape.rows=60:120", "shape.features=3:14", "shape.block=1", "shape.task=mixed"]
+PAPER_VARIANTS = ["g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4"]
+OWN_VARIANTS = [name for name in variant_names() if load_recipe(name).generator == "oprior"]
+
+
+def key_of(module):
+    return f"{module.group}.{module.name}"
+
+
+def always(module):
+    return [f"{key_of(module)}.on=true", f"{key_of(module)}.p=1"]
+
+
+EVERY_MODULE = [setting for module in MODULES for setting in always(module)]
+
+
+def small(variant, *settings):
+    return load_recipe(variant, [*SMALL, *settings])
+
+
+def episodes(recipe, count, seed=0):
+    return [generate(recipe, seed, index)[0] for index in range(count)]
+
+
+def normal_table(width=6, rows=20_000, seed=0):
+    """Independent standard normal columns and score; half of the rows are the support."""
+    values = np.random.default_rng(seed).standard_normal((width + 1, rows), np.float32)
+    return Table(values[1:], values[0], rows // 2)
+
+
+def draws_for(table, key="test"):
+    return Draws(key, table.rows, table.n_support)
+
+
+def applied(module, table=None, key="test"):
+    """A standard normal table before and after `module`, and the columns that it changed."""
+    table = normal_table() if table is None else table
+    before = Table(table.x.copy(), table.y.copy(), table.n_support)
+    return before, table, module.apply(table, draws_for(table, key))
+
+
+def correlation(first, second):
+    return np.corrcoef(first, second)[0, 1]
