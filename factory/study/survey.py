@@ -1,9 +1,8 @@
-"""One pass over a sample of a release, or over real tables, that gathers all that alignment and the report need."""
+"""One pass over a sample of a release, or over real tables, that measures structure and difficulty."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -22,7 +21,6 @@ REMOTE_READERS = 8
 class Survey:
     structures: list[Structure]  # one a draw, in the order drawn
     tasks: list[Task]
-    omegas: dict[int, dict[str, Any]]  # by index: of the episodes drawn, and of those stored beside them
 
 
 @dataclass(frozen=True)
@@ -36,20 +34,17 @@ def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
     drawn = stream(seed, "survey").choice(len(release), draws, replace=len(release) < draws).tolist()
     distinct = list(dict.fromkeys(drawn))
     scored = set(distinct[:SCORED_EPISODES])
-    structures, tasks, omegas = {}, {}, {}
+    structures, tasks = {}, {}
 
     def visit(index: int) -> None:
-        first = index - index % release.group_size
-        group = release.read(first, min(first + release.group_size, len(release)))
-        omegas.update({neighbour.index: neighbour.omega for neighbour in group})
-        episode = group[index - first]
+        episode = release[index]
         structures[index] = structure_of(observed_cells(episode), stream(seed, "structure", index))
         if index in scored:
             tasks[index] = episode_task(episode, seed)
 
     with threadpool_limits(1), ThreadPoolExecutor(REMOTE_READERS if release.remote else 1) as pool:
         list(pool.map(visit, sorted(distinct)))
-    return Survey([structures[i] for i in drawn], [tasks[i] for i in sorted(tasks)], dict(sorted(omegas.items())))
+    return Survey([structures[index] for index in drawn], [tasks[index] for index in sorted(tasks)])
 
 
 def survey_tables(tables: Sequence[RealTable], seed: int = 0) -> Reference:

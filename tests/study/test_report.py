@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from factory.build import build_release
 from factory.cli import main
+from factory.recipes import load_recipe
 from factory.study.report import settings
 from factory.study.report.gallery import portrait
+from manifests import open_release
 from tests.support import make_episode, write_release
 
 MARKUP = '"><script>alert(1)</script><img src=x>{{ 7 * 7 }}'
@@ -80,12 +83,24 @@ def test_a_report_replaces_a_report_and_nothing_else(tmp_path, report):
 
 def test_omega_is_followed_along_the_release():
     omegas = {
-        10 * i: {"scm": {"family": "gp" if i % 4 else "mlp"}, "shift": {"drift": {"size": i // 20}} if i >= 120 else {}}
-        for i in range(240)
+        10 * i: {"scm": {"family": "gp" if i % 4 else "mlp"}, "shift": {"drift": {"size": i // 50}} if i >= 200 else {}}
+        for i in range(400)
     }
     assert settings.family_mix(omegas) == {"gp": 0.75, "mlp": 0.25}
-    assert settings.module_shares(omegas)["shift.drift"].tolist() == [0] * 6 + [1] * 6
-    np.testing.assert_array_equal(settings.setting_means(omegas)["shift.drift.size"], [np.nan] * 6 + [*range(6, 12)])
+    assert settings.module_shares(omegas)["shift.drift"].tolist() == [0] * 4 + [1] * 4
+    np.testing.assert_array_equal(settings.setting_means(omegas)["shift.drift.size"], [np.nan] * 4 + [4, 5, 6, 7])
+
+
+def test_a_built_release_shows_its_curriculum_and_recipe(tmp_path, report):
+    recipe = load_recipe("g4", ["shape.rows=60", "shape.features=3:6", "curriculum.horizon=20"])
+    release = open_release(build_release(recipe, 32, tmp_path / "g4", workers=1).uri)
+    omegas = settings.sample_omegas(release, settings.curriculum_length(release))
+    assert omegas == {episode.index: episode.omega for episode in release[:20]}
+    assert settings.setting_means(omegas)["progress"] == pytest.approx([4.5 / 20, 14.5 / 20])
+    assert report(release.uri).exit_code == 0
+    page = Page(tmp_path / "report.html")
+    assert "g4, episodes 0 to 19" in page.text and "curriculum.horizon20" in page.text
+    assert "realism.missingness" in page.values("aria-label")
 
 
 def test_a_portrait_shows_a_shift_and_the_missing_cells():

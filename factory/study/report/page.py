@@ -39,11 +39,14 @@ def render(likeness: Likeness) -> str:
         Source("real tables", "real", list(reference.structures.values()), reference.tasks),
         *(Source(entry.label, style, entry.survey.structures, entry.survey.tasks) for entry, style in styled),
     ]
+    releases = [entry.release for entry in entries]
+    lengths = [settings.curriculum_length(release) for release in releases]
+    omegas = list(map(settings.sample_omegas, releases, lengths))
     modules, numbers = (
-        settings.trends([(entry.label, style, curves(entry.survey.omegas)) for entry, style in styled])
+        settings.trends([(entry.label, style, curves(own)) for (entry, style), own in zip(styled, omegas, strict=True)])
         for curves in (settings.module_shares, settings.setting_means)
     )
-    recipes = settings.recipe_rows([entry.release.manifest.recipe for entry in entries])
+    recipes = settings.recipe_rows([release.manifest.recipe for release in releases])
     return _TEMPLATES.get_template("page.html").render(
         signature=SIGNATURE,
         likeness=likeness,
@@ -51,10 +54,12 @@ def render(likeness: Likeness) -> str:
         structure_charts=structure_charts(sources),
         difficulty_charts=difficulty_charts(sources),
         difficulty=difficulty,
-        families=[settings.family_mix(entry.survey.omegas) for entry in entries],
+        families=[settings.family_mix(settings.sample_omegas(release, len(release))) for release in releases],
+        curriculum_lengths=lengths,
+        sampled_shards=settings.SHARDS,
         module_trends=modules,
         setting_trends=numbers,
-        galleries=[gallery(entry.release, likeness.seed) for entry in entries],
+        galleries=[gallery(release, likeness.seed) for release in releases],
         recipes=recipes,
         differences=[(key, values) for key, values in recipes.items() if len(set(values)) > 1],
     )

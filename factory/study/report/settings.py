@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.study.report.drawing import Line, line_path
+from manifests import Release
+from manifests.verify import read_shard_manifest
 
-BINS = 12
-EPISODES_A_BIN = 20
+SHARDS = 24
+BINS = 8
+EPISODES_A_BIN = 50
 STAGES = ("realism", "shift")
 
 Omegas = Mapping[int, Mapping[str, Any]]  # by episode index, in order
@@ -31,19 +34,31 @@ def recipe_rows(recipes: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
     return {key: [json.dumps(own[key], ensure_ascii=False) if key in own else "–" for own in flat] for key in keys}
 
 
+def curriculum_length(release: Release) -> int:
+    """The episodes over which ω changes: all of them, unless a curriculum ends sooner."""
+    return min(len(release), (release.manifest.recipe.get("curriculum") or {}).get("horizon", len(release)))
+
+
+def sample_omegas(release: Release, stop: int) -> Omegas:
+    """From the manifests of shards spread over the episodes before `stop`, so that no array is read."""
+    numbers = np.unique(np.linspace(0, (stop - 1) // release.shard_size, SHARDS).round().astype(int)).tolist()
+    manifests = (read_shard_manifest(release.storage, number, release.manifest.shards[number]) for number in numbers)
+    return {record.index: record.omega for manifest in manifests for record in manifest.episodes if record.index < stop}
+
+
 def family_mix(omegas: Omegas) -> dict[str, float]:
-    counts = Counter(str(dict(_leaves(omega)).get("scm.family", "unknown")) for omega in omegas.values())
+    counts = Counter(omega.get("scm", {}).get("family", "unknown") for omega in omegas.values())
     return {family: count / len(omegas) for family, count in counts.most_common()}
 
 
 def module_shares(omegas: Omegas) -> dict[str, NDArray[np.float64]]:
-    """The share of episodes in which each module fired, along the release."""
+    """The share of episodes in which each module fired,, stretch by stretch."""
     fired = [{f"{stage}.{module}" for stage in STAGES for module in omega.get(stage, ())} for omega in omegas.values()]
     return {name: _along(omegas, [name in own for own in fired]) for name in sorted(set().union(*fired))}
 
 
 def setting_means(omegas: Omegas) -> dict[str, NDArray[np.float64]]:
-    """The mean of each numeric setting along the release, over the episodes that have it."""
+    """The mean of each numeric setting, stretch by stretch, over the episodes that have it."""
     drawn: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.full(len(omegas), np.nan))
     for position, omega in enumerate(omegas.values()):
         for name, value in _leaves(omega):
@@ -68,7 +83,7 @@ def trends(curves: Sequence[tuple[str, str, Mapping[str, NDArray[np.float64]]]])
 
 
 def _along(omegas: Omegas, values: Sequence[float] | NDArray[np.float64]) -> NDArray[np.float64]:
-    """Means over equal stretches of the release; NaN for a stretch with no value."""
+    """Means over equal stretches of the indices; NaN for a stretch with no value."""
     indices, numbers = np.array(list(omegas)), np.asarray(values, dtype=float)
     count = min(BINS, max(2, len(omegas) // EPISODES_A_BIN))
     known = ~np.isnan(numbers)
@@ -79,7 +94,7 @@ def _along(omegas: Omegas, values: Sequence[float] | NDArray[np.float64]) -> NDA
 
 def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
