@@ -113,4 +113,4 @@ class Ablation:
         from factory.study.train import train
 
         device = prepare(self.device)
-        return functools.partial(predict, train(episodes, training, self.protocol, path, device).model(device))
+        return functools.partial(predict, train([episodes], training, self.protocol, path, device).model(device))

@@ -1,9 +1,9 @@
-"""Trains a learner on a release. A run is a function of its settings and episodes, however often it is resumed."""
+"""Trains a learner on releases. A run is a function of its settings and episodes, however often it is resumed."""
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from factory.study.learners import Learner, standardise
 from factory.study.optimiser import Optimiser
 from factory.study.presets import Protocol, Training, check_size
 from factory.study.runtime import mixed_precision
-from loaders import Batch, EpisodeLoader, Head
+from loaders import Batch, EpisodeLoader, Head, Mix
 
 NUMBERS_A_PASS = 2**25  # cells × width × layers, which memory follows; a larger batch is taken in several passes
 HUBER_DELTA = 2.0  # in support deviations: a shifted or heavy-tailed query must not outweigh the rest of its batch
@@ -40,7 +40,7 @@ class Tables(NamedTuple):
 
 
 def train(
-    episodes: Episodes,
+    sources: Sequence[Episodes],
     training: Training,
     protocol: Protocol,
     path: Path,
@@ -49,16 +49,15 @@ def train(
     save_every: float = 20,
 ) -> Checkpoint:
     """Train until `path` holds the finished learner, going on from what it holds now. It is saved every few seconds."""
-    shapes = shapes_of(episodes.release)
-    check_size(shapes, training)
-    checkpoint = Checkpoint(training, episodes.digest, shapes.classes[1], protocol)
+    checkpoint = _fresh(sources, training, protocol)
     if path.exists():
-        checkpoint = _resume(episodes, training, path)
+        checkpoint = _resume(checkpoint, path)
     if checkpoint.step == training.steps:
         return checkpoint
     model = checkpoint.model(device)
     optimiser = Optimiser(model, training)
-    loader = EpisodeLoader(Head(episodes.release, episodes.n), training.batch_size, training.seed, steps=training.steps)
+    mix = Mix({Head(source.release, source.n): 1 for source in sources})
+    loader = EpisodeLoader(mix, training.batch_size, training.seed, steps=training.steps)
     if checkpoint.step:
         optimiser.load_state_dict(checkpoint.optimiser)
         # The episodes are known to be the same, though their release may have grown since.
@@ -66,7 +65,7 @@ def train(
     saved = -math.inf  # the first step is saved, so that a path that cannot be written fails at once
     for batch in loader:
         if batch.n_classes.max() > checkpoint.max_classes:
-            raise FactoryError(f"{episodes.release.uri} has more classes than its recipe's {checkpoint.max_classes}")
+            raise FactoryError(f"an episode has more classes than its recipe's {checkpoint.max_classes}")
         rng = stream(training.seed, "permutations", checkpoint.step)
         parts = list(dense_parts(batch, rng, NUMBERS_A_PASS // (training.width * training.layers)))
         loss = sum(_backward(model, part, len(batch), device) for part in parts)
@@ -84,13 +83,21 @@ def train(
     return checkpoint
 
 
-def _resume(episodes: Episodes, training: Training, path: Path) -> Checkpoint:
+def _fresh(sources: Sequence[Episodes], training: Training, protocol: Protocol) -> Checkpoint:
+    if len({source.release.seed for source in sources}) < len(sources):
+        raise FactoryError("two of the releases have one seed, so they share latent tasks: build one with another")
+    shapes = [shapes_of(source.release) for source in sources]
+    for ranges in shapes:
+        check_size(ranges, training)
+    data = "+".join(source.digest for source in sources)
+    return Checkpoint(training, data, max(ranges.classes[1] for ranges in shapes), protocol)
+
+
+def _resume(wanted: Checkpoint, path: Path) -> Checkpoint:
     checkpoint = Checkpoint.load(path)
-    if checkpoint.data != episodes.digest:
-        raise FactoryError(
-            f"{path} was trained on other episodes than those of {episodes.release.uri}: choose another --out"
-        )
-    for (name, theirs), (_, ours) in zip(checkpoint.training, training, strict=True):
+    if checkpoint.data != wanted.data:
+        raise FactoryError(f"{path} was trained on other episodes: choose another --out")
+    for (name, theirs), (_, ours) in zip(checkpoint.training, wanted.training, strict=True):
         if theirs != ours:
             raise FactoryError(f"{path} was trained with {name} {theirs}, not {ours}: choose another --out")
     return checkpoint

@@ -19,7 +19,7 @@ PROTOCOL = Protocol(context=40, queries=60, cuts=2)
 
 def train_tiny(release, path, preset="quick", n=None, hooks=None, **changes):
     training = changed(PRESETS[preset].training, **TINY | changes)
-    return train(first_episodes(open_release(release), n), training, PROTOCOL, path, prepare("cpu"), **hooks or {})
+    return train([first_episodes(open_release(release), n)], training, PROTOCOL, path, prepare("cpu"), **hooks or {})
 
 
 def table(name="table", n_classes=3, rows=300, features=3, seed=0):

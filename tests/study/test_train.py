@@ -112,6 +112,15 @@ def test_the_command_names_its_checkpoint_and_leaves_a_finished_one_alone(releas
     assert path.stat().st_mtime_ns == written
 
 
+def test_several_releases_are_mixed_unless_they_share_a_seed(tmp_path):
+    classes, twin = (write_release(tmp_path / name, 16) for name in ("classes", "twin"))
+    quantities = write_release(tmp_path / "quantities", 16, n_classes=0, seed=1)
+    arguments = "--steps=4", *TINY_OPTIONS, "--json", "--out", tmp_path / "model.pt"
+    assert "one seed" in refusal("train", classes, twin, *arguments)
+    assert json.loads(factory("train", classes, quantities, *arguments))["tasks"] == ["classification", "regression"]
+    assert "other episodes" in refusal("train", classes, *arguments)
+
+
 def test_a_file_that_holds_something_else_is_never_overwritten(release, tmp_path):
     path, other = tmp_path / "model.pt", write_release(tmp_path / "other", 8)
     train_tiny(release, path, steps=2)
@@ -140,5 +149,5 @@ def test_bad_settings_are_named(release, tmp_path, option, cause):
 @pytest.mark.parametrize("preset", ["quick", "paper"])
 def test_cuda_trains_as_the_cpu_does(release, tmp_path, preset):
     training, episodes = changed(PRESETS[preset].training, **TINY, steps=3), first_episodes(open_release(release))
-    on_cuda = trainer.train(episodes, training, PROTOCOL, tmp_path / "cuda.pt", prepare("cuda"))
+    on_cuda = trainer.train([episodes], training, PROTOCOL, tmp_path / "cuda.pt", prepare("cuda"))
     assert on_cuda.losses == pytest.approx(train_tiny(release, tmp_path / "cpu.pt", preset, steps=3).losses, rel=0.05)

@@ -12,7 +12,7 @@ from factory.errors import require_extra
 
 
 @click.command("train")
-@click.argument("release")
+@click.argument("releases", metavar="RELEASE...", nargs=-1, required=True)
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -20,13 +20,13 @@ from factory.errors import require_extra
 )
 @options.preset_option
 @options.training_options
-@click.option("--episodes", type=options.COUNT, help="Use only the first episodes.  [default: all]")
+@click.option("--episodes", type=options.COUNT, help="Use only the first episodes of each release.  [default: all]")
 @click.option("--seed", default=0, help="Seeds the weights, the order and the permutations.")
 @options.device_option
 @options.threads_option
 @options.json_option
 def command(
-    release: str,
+    releases: tuple[str, ...],
     out: Path | None,
     preset: str,
     training_changes: dict[str, Any],
@@ -36,7 +36,7 @@ def command(
     threads: int,
     as_json: bool,
 ) -> None:
-    """Train a learner on a release. The same command resumes a run that was stopped."""
+    """Train a learner on a release, or on an equal mix of several. The same command resumes a stopped run."""
     require_extra("study", "torch")
     from statistics import fmean
 
@@ -51,8 +51,9 @@ def command(
     from manifests import open_release
 
     training = changed(PRESETS[preset].training, **training_changes, seed=seed)
-    source = first_episodes(open_release(release), episodes)
-    out = out or Path("checkpoints", f"{Path(source.release.uri).name}-{preset}-seed{seed}.pt")
+    sources = [first_episodes(open_release(release), episodes) for release in releases]
+    name = "+".join(Path(source.release.uri).name for source in sources)
+    out = out or Path("checkpoints", f"{name}-{preset}-seed{seed}.pt")
     console, start = Console(stderr=True), time.monotonic()
     columns = "{task.description}", MofNCompleteColumn(), TimeRemainingColumn(), "left"
     live = console.is_terminal
@@ -68,7 +69,7 @@ def command(
             if not live and (checkpoint.step == 10 or checkpoint.step % 250 == 0):
                 console.print(progress.get_renderable())
 
-        checkpoint = train(source, training, PRESETS[preset].protocol, out, prepare(device, threads), show)
+        checkpoint = train(sources, training, PRESETS[preset].protocol, out, prepare(device, threads), show)
 
     loss, seconds = fmean(checkpoint.losses[-100:]), time.monotonic() - start
     if as_json:
@@ -76,6 +77,4 @@ def command(
         click.echo(json.dumps(facts | {"training": training.model_dump()}, indent=2))
     else:
         row = [str(out), " and ".join(checkpoint.tasks), f"{checkpoint.step:,}", loss, f"{seconds:.0f}"]
-        options.print_table(
-            f"{preset} on {source.release.uri}", ["Checkpoint", "Tasks", "Steps", "Loss", "Seconds"], [row]
-        )
+        options.print_table(f"{preset} on {name}", ["Checkpoint", "Tasks", "Steps", "Loss", "Seconds"], [row])
