@@ -1,0 +1,61 @@
+"""Our builds beside the other generators, on one core and the same shapes."""
+
+import importlib.util
+
+import click
+
+from benchmarks import builds, peers
+from cluster import Pool
+from factory.identity import worker_environment
+from factory.recipes import load_recipe
+from factory.scm.families import FAMILIES
+
+VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
+# For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the same indices.
+SIZES = {
+    "default": (6144, {peers.NORI: 768, peers.TABICL_V1: 192, peers.TABICL_V2: 96, peers.TABICL_V2_RAW: 96}),
+    "small": (4096, {peers.NORI: 512, peers.TABICL_V2_RAW: 64}),
+    "long": (40, {peers.NORI: 8, peers.TABICL_V2_RAW: 5}),
+    "wide": (480, {peers.NORI: 48, peers.TABICL_V2_RAW: 16}),
+}
+
+
+def compare(shape: str, seed: int) -> None:
+    (n, peer_counts), settings = SIZES[shape], builds.SHAPES[shape]
+    recipe = load_recipe("tabicl-v2", settings)
+    with Pool(1, worker_environment(recipe)) as pool:
+        theirs = {
+            peer: pool.submit(peers.seconds_an_episode, peer, recipe.shape, seed, range(0, n, n // count)).result()
+            for peer, count in peer_counts.items()
+        }
+    click.echo(f"\n{shape} shape, ms an episode on one core; then times as fast as each peer")
+    for peer, seconds in theirs.items():
+        click.echo(f"  {peer:<24}{1e3 * seconds:9.2f}")
+
+    def report(label: str, variant: str, *more: str, n: int = n, format: str = "parquet") -> None:
+        ours = builds.seconds_an_episode(load_recipe(variant, [*settings, *more]), n, seed, format=format)
+        ratios = "".join(f"{seconds / ours:8.1f}x" for seconds in theirs.values())
+        click.echo(f"  {label:<24}{1e3 * ours:9.2f}{ratios}")
+
+    for variant in VARIANTS if shape == "default" else ("g1b", "g2b", "g4", "tuned"):
+        report(variant, variant)
+    if shape == "default":
+        report("g2b, regression", "g2b", "shape.task=regression")
+        report("g2b, Zarr", "g2b", format="zarr")
+        for family in FAMILIES:
+            report(f"g1a, {family} only", "g1a", f"scm.family={family}", n=n // 2)
+
+
+@click.command()
+@click.option("--shape", "shapes", multiple=True, type=click.Choice(list(SIZES)), default=list(SIZES))
+@click.option("--seed", default=2027)
+def main(shapes: tuple[str, ...], seed: int) -> None:
+    """Our builds beside the other generators."""
+    if not all(map(importlib.util.find_spec, ("synthefy_nori", "tabicl"))):
+        raise click.ClickException(f"install the peers first: {peers.INSTALL}")
+    for shape in shapes:
+        compare(shape, seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The other generators. They run inside a worker, one thread each, and write nothing."""
+
+import importlib.util
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from factory.recipes.shapes import ShapeRanges
+
+NORI = "Nori, base generator"
+TABICL_V1 = "TabICL v1"
+TABICL_V2 = "TabICLv2, filters on"
+TABICL_V2_RAW = "TabICLv2, filters off"
+INSTALL = "pip install '.[dev]' && pip install --no-deps synthefy-nori==0.22.0"
+
+
+def _nori(shapes: ShapeRanges, seed: int, index: int) -> None:
+    if "synthefy_nori" not in sys.modules:
+        # The package's __init__ loads its model and all that needs. The generator needs only NumPy.
+        spec = importlib.util.find_spec("synthefy_nori")
+        assert spec, INSTALL
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    from synthefy_nori.training.data_generator import generate_dataset
+
+    shape, rng = shapes.of_episode(seed, index), np.random.default_rng([seed, index])
+    classes = int(rng.integers(*shapes.classes, endpoint=True))
+    task = "reg" if shape.regression else "cls"
+    generate_dataset(shape.rows, shape.features, task, classes, rng, context_rows=shape.n_support)
+
+
+def _tabicl(generator: str, filtered: bool) -> Callable[[ShapeRanges, int, int], object]:
+    def draw(shapes: ShapeRanges, seed: int, index: int) -> object:
+        from factory.baselines.tabicl import generate
+
+        return generate(generator, shapes, seed, index, filtered=filtered)
+
+    return draw
+
+
+PEERS = {
+    NORI: _nori,
+    TABICL_V1: _tabicl("tabicl-v1", True),
+    TABICL_V2: _tabicl("tabicl-v2", True),
+    TABICL_V2_RAW: _tabicl("tabicl-v2", False),
+}
+
+
+def seconds_an_episode(peer: str, shapes: ShapeRanges, seed: int, indices: range) -> float:
+    for index in range(3):  # imports and first calls are not the peer's steady cost
+        PEERS[peer](ShapeRanges(rows=(100, 100), features=(5, 5)), seed, index)
+    start = time.perf_counter()
+    for index in indices:
+        PEERS[peer](shapes, seed, index)
+    return (time.perf_counter() - start) / len(indices)
