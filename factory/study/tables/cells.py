@@ -1,5 +1,7 @@
 """The text cells of a CSV file as numbers and categories. A column of numbers never turns into categories unnoticed."""
 
+import contextlib
+
 import pandas as pd
 
 from factory.errors import FactoryError
@@ -14,13 +16,13 @@ _GROUP_MARKS = {".": ", '’", ",": ". '’"}  # by decimal mark
 
 def typed_columns(cells: pd.DataFrame, delimiter: str) -> pd.DataFrame:
     """`cells` is indexed by line number, for the messages."""
-    columns = [_tidy(column) for _, column in cells.items()]
-    readings = {i: reading for i, column in enumerate(columns) if (reading := _readings(column))}
+    columns = [column for _, column in cells.items()]
+    readings = [_plain_readings(column) or _readings(_tidy(column)) for column in columns]
     # One program wrote the file, so a column that shows its decimal mark speaks for those that could have either.
-    shown = {mark for reading in readings.values() if len(reading) == 1 for mark in reading}
+    shown = {mark for reading in readings if len(reading) == 1 for mark in reading}
     typed = [
-        _choose(readings[i], shown, column, delimiter).reindex(cells.index) if i in readings else _respell(column)
-        for i, column in enumerate(columns)
+        _choose(reading, shown, column, delimiter).reindex(cells.index) if reading else _respell(_tidy(column))
+        for column, reading in zip(columns, readings, strict=True)
     ]
     return pd.concat(typed, axis=1)
 
@@ -40,6 +42,19 @@ def _respell(column: pd.Series) -> pd.Series:
         if commonest != name and count * STRAY_RATIO <= counts[commonest]:
             strays[name] = commonest
     return column.replace(strays)
+
+
+def _plain_readings(column: pd.Series) -> dict[str, pd.Series]:
+    """What `_readings` would find, many times sooner, for numbers as programs write them. Empty for all else."""
+    text = column[column != ""]
+    with contextlib.suppress(ValueError):
+        numbers = text.astype("float64[pyarrow]").astype(float).dropna()
+        pointed = text[text.str.contains(".", regex=False)]
+        if pointed.empty:
+            return dict.fromkeys(_GROUP_MARKS, numbers)
+        if not pointed.head(100).str.fullmatch(_number_pattern(",")).all():
+            return {".": numbers}
+    return {}
 
 
 def _readings(column: pd.Series) -> dict[str, pd.Series]:
