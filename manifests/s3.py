@@ -18,7 +18,9 @@ T = TypeVar("T")
 OPTIONS = ("endpoint_override", "scheme", "region", "anonymous")
 PATIENCE = 20.0  # seconds spent retrying a passing error
 PATIENCE_IF_DENIED = 1.0  # throttling is sometimes reported as a denial
-_DENIED = re.compile(r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT_MATCH|NO_SUCH_BUCKET|HTTP status 40[0-7]")
+_DENIED = re.compile(
+    r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT_MATCH|NO_SUCH_BUCKET|Bucket .* not found|status (301|40[0-7])"
+)
 
 # Keyed by process: a forked child must neither use nor close its parent's connections.
 _clients: dict[tuple[int, str], fs.S3FileSystem] = {}
@@ -89,10 +91,9 @@ class S3Storage(Storage):
         key = os.getpid(), f"{bucket} {self._options}"
         if key not in _clients:
             options: dict[str, Any] = {**self._options, "anonymous": self._options.get("anonymous") == "true"}
-            region = options.get("region") or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-            options["region"] = region or (
-                "us-east-1" if options["endpoint_override"] else fs.resolve_s3_region(bucket)
-            )
+            if not options["endpoint_override"]:
+                options["region"] = options.get("region") or fs.resolve_s3_region(bucket)
+            options.setdefault("region", os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or "us-east-1")
             _clients[key] = fs.S3FileSystem(
                 **options,
                 allow_delayed_open=True,  # a small file is then one request

@@ -131,6 +131,8 @@ class LocalStorage(Storage):
             (self.root / path).unlink(missing_ok=True)
 
     def names(self, folder: str = "") -> list[str]:
+        if self.root.is_file():
+            raise ReleaseError(f"{self.root} is a file, not a folder")
         with _reporting("list", self.root / folder), contextlib.suppress(FileNotFoundError):
             return sorted(entry.name for entry in (self.root / folder).iterdir())
         return []

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from manifests.card import dataset_card, is_edited
@@ -35,11 +36,11 @@ def list_versions(storage: Storage) -> list[Version]:
 
 def find_manifest(location: str | os.PathLike[str], version: int | None = None) -> tuple[Storage, str]:
     """A release's storage and the path of one manifest in it, given the release's folder or a manifest."""
-    address, path = os.fspath(location), MANIFEST
-    base, mark, query = address.partition("?") if address.startswith("s3://") else (address, "", "")
-    if found := re.fullmatch(r"(.*?/)??((?:versions/)?[^/]+\.json)", base):
-        base, path = found[1] or ".", found[2]
-    storage = open_storage(base + mark + query)
+    storage, path = open_storage(location), MANIFEST
+    base, mark, query = storage.locate().partition("?") if storage.remote else (storage.locate(), "", "")
+    found = re.fullmatch(r"(.*?/)((?:versions/)?[^/]+\.json)", base)
+    if found and not Path(base).is_dir():
+        storage, path = open_storage(found[1] + mark + query), found[2]
     if version is not None:
         paths = {entry.number: entry.path for entry in list_versions(storage)}
         if version not in paths:

@@ -100,7 +100,11 @@ def _manifest_problems(release: Release) -> list[str]:
 
 def _regenerate(verdict: Verdict, sample: list[int], workers: int | None, ray: str | None, progress: Progress) -> None:
     release, manifest = verdict.release, verdict.release.manifest
-    recipe = recorded_recipe(manifest, generator_identity(manifest.recipe.get("generator", "oprior")))
+    try:
+        recipe = recorded_recipe(manifest, generator_identity(manifest.recipe.get("generator", "oprior")))
+    except FactoryError as error:
+        verdict.notes.append(f"Nothing was regenerated: {error}.")
+        return
     shards = {index: manifest.shards[index // release.shard_size] for index in sample}
     comparisons: list[Comparison] = []
     with scheduling(workers, ray, worker_environment(recipe)) as scheduler:

@@ -1,0 +1,82 @@
+"""Regenerating and rebuilding prove a release, and say exactly why when they cannot."""
+
+import dataclasses
+import shutil
+
+import pytest
+
+from factory.build.regenerate import likeness
+from manifests import open_release
+from tests.release.helpers import OLD_BLAS, edit_manifests, factory, refusal, snapshot
+from tests.support import make_episode
+
+
+@pytest.fixture
+def elsewhere(monkeypatch):
+    for name, value in OLD_BLAS.items():
+        monkeypatch.setenv(name, value)
+
+
+def test_verify_regenerates_a_sample(reference):
+    result = factory("verify", reference, "--regenerate", 20, "--workers", 1)
+    assert result.exit_code == 0 and "20 equal, 0 close, 0 different" in result.stdout and "Note" not in result.stdout
+
+
+def test_episodes_that_their_seed_does_not_yield_are_a_problem(built):
+    edit_manifests(built, lambda manifest: manifest.update(seed=1))
+    result = factory("verify", built, "--regenerate", 3, "--workers", 1)
+    assert result.exit_code == 1 and result.stdout.count("its seed yields another") == 3
+
+
+def test_another_generator_is_neither_a_match_nor_damage(built):
+    def change(manifest):
+        manifest["seed"], manifest["generator"]["libraries"]["numpy"] = 1, "1.0"
+
+    edit_manifests(built, change)
+    result = factory("verify", built, "--regenerate", 3, "--workers", 1)
+    assert result.exit_code == 0 and "0 equal" in result.stdout
+    assert 'the generator differs (the release\'s libraries.numpy is "1.0"' in result.stdout
+
+
+@pytest.mark.usefixtures("elsewhere")
+def test_other_arithmetic_is_neither_a_match_nor_damage(reference, tmp_path):
+    result = factory("verify", reference, "--regenerate", 30, "--workers", 1)
+    assert result.exit_code == 0 and "the numeric fingerprint differs" in result.stdout
+    assert "30 equal" not in result.stdout and "the generator differs" not in result.stdout
+    line = refusal("rebuild", reference / "manifest.json", "--out", tmp_path, "--workers", 1)
+    assert "not the same one" in line and "the numeric fingerprint differs" in line
+
+
+def test_the_manifest_alone_remakes_every_byte(reference, tmp_path):
+    shutil.copy(reference / "manifest.json", tmp_path / "kept.json")
+    result = factory("rebuild", tmp_path / "kept.json", "--out", tmp_path / "out", "--workers", 1)
+    assert result.stdout.endswith("Every content digest matches the manifest.\n")
+    assert snapshot(tmp_path / "out") == snapshot(reference)
+
+
+def test_a_rebuild_can_change_format_and_reports_a_generator_that_made_no_difference(built, tmp_path):
+    edit_manifests(built, lambda manifest: manifest["generator"].update(source_digest="other"))
+    result = factory("rebuild", built, "--out", tmp_path / "out", "--format", "zarr", "--workers", 1)
+    assert "matches the manifest, although the generator differs (the release's source_digest" in result.stdout
+    assert open_release(tmp_path / "out").manifest.format == "zarr"
+
+
+def test_another_prior_version_is_refused_before_any_work(built, tmp_path):
+    edit_manifests(built, lambda manifest: manifest["generator"].update(prior_version=0))
+    assert "prior_version is 0" in refusal("rebuild", built, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_recipe_from_another_generator_is_reported_without_hiding_the_verdict(built):
+    def change(manifest):
+        manifest["recipe"]["later_key"], manifest["generator"]["source_digest"] = 1, "other"
+
+    edit_manifests(built, change)
+    output = factory("verify", built, "--regenerate", 3, "--workers", 1).stdout
+    assert all(words in output for words in ("Nothing was regenerated", "the generator differs", "is intact"))
+
+
+def test_likeness():
+    episode = make_episode(rows=200)
+    others = episode, dataclasses.replace(episode, x=episode.x + 1e-5), dataclasses.replace(episode, y=episode.y[::-1])
+    assert [likeness(episode, other) for other in (*others, make_episode())] == ["equal", "close", *["different"] * 2]
