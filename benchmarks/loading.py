@@ -86,7 +86,13 @@ def local(bench: Bench) -> None:
     bench.report("Zarr, shuffled epoch", partial(bench.epoch, zarr), base)
     bench.report("Parquet, num_workers=2", partial(bench.epoch, parquet, num_workers=2), base)
     for format, path in zip(FORMATS, paths, strict=True):
-        bench.report(f"verify, {format}", lambda path=path: len(verify_release(path).release), base)
+        bench.report(f"verify, {format}", partial(verify, path), base)
+
+
+def verify(path: Path) -> int:
+    verdict = verify_release(path)
+    assert not verdict.problems, verdict.problems
+    return len(verdict.release)
 
 
 def hdf5(bench: Bench) -> None:

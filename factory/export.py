@@ -1,6 +1,8 @@
 """Writes a release as the HDF5 dump that TFM-Playground and nanoTabPFN read."""
 
+import os
 import uuid
+from itertools import islice
 from pathlib import Path
 
 import h5py
@@ -35,6 +37,8 @@ def export_hdf5(
             f"a dump loader splits a whole batch at one row, which a batch size of {batch_size} would get wrong with "
             f"blocks of {release.block}; these sizes work: {', '.join(map(str, batch_sizes(release)))}"
         )
+    if target.parts[0] == "s3:":
+        raise FactoryError("a dump is written to a local file: export it, then upload it")
     if target.exists() and not overwrite:
         raise FactoryError(f"{target} exists: name another file, or pass --overwrite")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -45,6 +49,8 @@ def export_hdf5(
             _write_dump(dump, release, progress)
             dump["original_batch_size"] = [batch_size or release.block]
         partial.replace(target)
+    except OSError as error:  # HDF5's own message runs to several lines, and names the partial file
+        raise FactoryError(f"cannot write {target}: {os.strerror(error.errno) if error.errno else error}") from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -55,8 +61,9 @@ def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:
     x = dump.create_dataset("X", (n, 0, 0), "f4", maxshape=(None,) * 3, chunks=chunk)
     y = dump.create_dataset("y", (n, 0), "f4", maxshape=(None,) * 2, chunks=chunk[:2])
     sizes = np.empty((4, n), np.int32)
+    unread = iter(release)
     for start in range(0, n, group):
-        episodes = release.read(start, min(start + group, n))
+        episodes = list(islice(unread, group))
         if any(bool(episode.n_classes) != bool(first.n_classes) for episode in episodes):
             raise FactoryError(
                 f"{release.uri} mixes classification and regression, but a dump holds one kind of task: "

@@ -74,7 +74,7 @@ class EpisodeLoader:
     def __iter__(self) -> Iterator[Batch]:
         """The rest of this epoch. When it ends, the loader moves on to the next."""
         schedule = self._schedule()
-        if not self._restored and next(schedule.rest_of_epoch(self._position), None) is None:
+        if not self._restored and schedule.ends_epoch(self._position):
             self._position = schedule.next_epoch(self._position)  # the last loop was left at its last batch
         self._restored = False
         position = self._position
@@ -88,9 +88,12 @@ class EpisodeLoader:
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. Straight after `load_state_dict`, naming the saved epoch keeps the place."""
-        epoch = whole_number("epoch", epoch, 0)
-        if epoch != self.epoch or (self._position.step and not self._restored):
-            self._position, self._restored = self._schedule().start_of(epoch), False
+        epoch, schedule, here = whole_number("epoch", epoch, 0), self._schedule(), self._position
+        if epoch == here.epoch and (self._restored or not here.step):
+            return
+        # Going straight on is not computed afresh: earlier epochs may have had another global batch size.
+        follows = epoch == here.epoch + 1 and schedule.ends_epoch(here)
+        self._position, self._restored = schedule.next_epoch(here) if follows else schedule.start_of(epoch), False
 
     def state_dict(self) -> dict[str, Any]:
         """Plain JSON that counts the batches handed out, not those read ahead. It is equal on all ranks."""

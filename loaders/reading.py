@@ -58,32 +58,36 @@ class Prefetcher:
     def __init__(self, reader: Reader, workers: int) -> None:
         self._reader = reader
         self._workers = workers
-        self._threads = max(map(concurrency, reader.order.sources))
-        self._pool: Executor | None = None
+        self._pools: dict[int, Executor] = {}  # by process, since a forked copy cannot use its parent's workers
 
     def __reduce__(self) -> tuple[type, tuple[Reader, int]]:
         return Prefetcher, (self._reader, self._workers)
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
-            self._pool = None
+        if pool := self._pools.pop(os.getpid(), None):
+            pool.shutdown(cancel_futures=True)
 
     def read(self, steps: Iterator[Step], world_size: int) -> Generator[tuple[Step, Arrays], None, None]:
-        span = JOB_GROUPS * min(source.group_size for source in self._reader.order.sources) * world_size
+        # A group of one means large tables, which are read a batch at a time.
+        group = min(source.group_size for source in self._reader.order.sources)
+        span = world_size * (JOB_GROUPS * group if group > 1 else 1)
         jobs = (list(job) for _, job in groupby(steps, lambda step: (step.after.cycle, step.start // span)))
-        if not self._workers:
-            threads = ThreadPoolExecutor(self._threads, "episode-reader")
-            try:
-                yield from _in_order(threads, self._reader, jobs, 1, 2 * self._threads)
-            finally:
-                threads.shutdown(wait=False)
-            return
-        self._pool = self._pool or ProcessPoolExecutor(
-            self._workers, initializer=_start_worker, initargs=(self._reader,)
-        )
+        return self._in_processes(jobs) if self._workers else self._on_threads(jobs)
+
+    def _on_threads(self, jobs: Iterator[list[Step]]) -> Generator[tuple[Step, Arrays], None, None]:
+        count = max(map(concurrency, self._reader.order.sources))
+        threads = ThreadPoolExecutor(count, "episode-reader")
         try:
-            yield from _in_order(self._pool, _read_in_worker, jobs, self._workers, 2 * self._workers)
+            yield from _in_order(threads, self._reader, jobs, least=max(1, count // 2), most=2 * count)
+        finally:
+            threads.shutdown(wait=False)
+
+    def _in_processes(self, jobs: Iterator[list[Step]]) -> Generator[tuple[Step, Arrays], None, None]:
+        count, process = self._workers, os.getpid()
+        if process not in self._pools:
+            self._pools[process] = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(self._reader,))
+        try:
+            yield from _in_order(self._pools[process], _read_in_worker, jobs, least=count, most=2 * count)
         except BrokenProcessPool as error:
             self.close()
             raise LoaderError("a loader worker died; iterate again to go on from the last batch") from error

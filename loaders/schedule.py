@@ -40,6 +40,9 @@ class Schedule:
         cycle, taken = divmod(epoch * int(self.steps), self.steps_per_cycle)
         return Position(epoch, 0, cycle, taken * self.batch_size * self.world_size)
 
+    def ends_epoch(self, position: Position) -> bool:
+        return next(self.rest_of_epoch(position), None) is None
+
     def next_epoch(self, end: Position) -> Position:
         if self.steps is None:
             return Position(end.epoch + 1, 0, end.cycle + 1, 0)

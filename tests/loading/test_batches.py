@@ -1,13 +1,13 @@
 """What a batch holds."""
 
-from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from loaders import EpisodeDataset, EpisodeLoader, LoaderError, Mix, collate
+from loaders import Batch, EpisodeDataset, EpisodeLoader, LoaderError, Mix, collate
 from manifests import open_release
 from manifests.episode import COLUMN_TYPES
 from tests.loading.memory import indices
@@ -84,7 +84,7 @@ def test_a_mix_of_paths_delivers_each_episode_from_the_release_it_names(uneven, 
 
 def test_the_dataset_and_collate_work_in_a_plain_dataloader(uneven):
     dataset = EpisodeDataset(uneven)
-    batches = list(DataLoader(dataset, 6, shuffle=True, collate_fn=partial(collate, nan=False), num_workers=1))
+    batches = list(DataLoader(dataset, 6, shuffle=True, collate_fn=collate, num_workers=1))
     assert sorted(indices(batches)) == list(range(77))
     for batch in batches:
         assert_holds(batch, dataset)
@@ -103,6 +103,22 @@ def test_every_tensor_moves_to_the_device_and_the_split_stays_known(uneven):
 def test_asking_for_absent_cuda_fails_at_once(uneven):
     with pytest.raises(LoaderError, match="no CUDA device"):
         EpisodeLoader(uneven, device="cuda")
+
+
+def test_with_mock_streams_a_copy_starts_a_step_early_and_is_awaited_before_use(uneven, monkeypatch):
+    expected, copied, cuda = indices(EpisodeLoader(uneven)), [], mock.MagicMock()
+    cuda.Stream().record_event.side_effect = range(1, 100)
+    monkeypatch.setattr(torch, "cuda", cuda)
+    monkeypatch.setattr(torch.Tensor, "record_stream", cuda.record_stream, raising=False)
+    monkeypatch.setattr(Batch, "pin_memory", lambda batch: batch)
+    monkeypatch.setattr(Batch, "to", lambda batch, device, non_blocking: copied.append(batch) or batch)
+    loader = EpisodeLoader(uneven, device="cuda")
+    for step, batch in enumerate(loader, 1):
+        assert batch is copied[step - 1] and len(copied) == min(step + 1, len(loader))
+        cuda.current_stream().wait_event.assert_called_with(step)
+        assert cuda.record_stream.call_count == step * len(batch.tensors())
+        assert loader.state_dict()["consumed"] == 4 * step
+    assert indices(copied) == expected and step == len(loader)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

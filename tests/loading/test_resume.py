@@ -97,6 +97,15 @@ def test_a_state_saved_between_epochs_resumes_with_a_whole_epoch():
     assert indices(again) == indices(loader) != []
 
 
+def test_fixed_steps_go_straight_on_when_the_next_epoch_has_another_batch_size():
+    source = MemorySource(200)
+    loader = EpisodeLoader(source, 4, steps=6)
+    seen = indices(islice(loader, 6))
+    again = resumed(loader.state_dict(), source, 8, steps=6)
+    again.set_epoch(1)
+    assert seen + indices(again) == indices(EpisodeLoader(source, steps=18))
+
+
 def test_a_loop_left_early_is_continued_by_the_next():
     loader, whole = EpisodeLoader(MemorySource(40)), EpisodeLoader(MemorySource(40))
     pieces = [indices(islice(loader, count)) for count in (3, 7, 10)]

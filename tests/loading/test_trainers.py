@@ -86,9 +86,14 @@ def test_a_dump_holds_every_episode_under_the_names_that_both_projects_read(tmp_
             assert np.isin(dump["y"][at], episode.y).all()
 
 
-def test_export_refuses_a_batch_size_that_would_break_the_split(uneven, tmp_path):
-    result = export(uneven, tmp_path / "dump.h5", "--batch-size", "6")
-    assert result.exit_code == 1 and "these sizes work: 1, 2, 4, 8" in result.output
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["dump.h5", "--batch-size", "6"], "these sizes work: 1, 2, 4, 8"), (["s3://bucket/dump.h5"], "a local file")],
+)
+def test_export_refuses_what_it_cannot_do_before_writing(uneven, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    result = export(uneven, *arguments)
+    assert result.exit_code == 1 and message in result.output
     assert not list(tmp_path.iterdir())
 
 

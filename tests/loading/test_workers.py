@@ -2,6 +2,7 @@
 
 import gc
 import math
+import multiprocessing
 import pickle
 import resource
 import subprocess
@@ -75,6 +76,23 @@ def test_a_loader_pickles_with_its_place_and_its_workers_end_with_it(uneven, sta
 
 
 @forking
+def test_a_forked_copy_of_a_loader_starts_its_own_workers(uneven, start_method):
+    loader, expected = EpisodeLoader(uneven, num_workers=1), indices(EpisodeLoader(uneven))[4:]
+    next(iter(loader))
+
+    def finish():
+        assert indices(loader) == expected
+        loader.close()
+
+    child = multiprocessing.Process(target=finish)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+    finish()
+
+
+@forking
 def test_a_killed_worker_is_reported_and_the_next_loop_loses_nothing(start_method):
     before, source = psutil.Process().children(), MemorySource(400)
     loader, batches = EpisodeLoader(source, num_workers=1), []
@@ -107,14 +125,14 @@ def test_remote_reads_overlap():
         together = threading.Barrier(8, timeout=30)
 
         def read(self, start, stop):
-            if 32 <= start < 32 * 9:
+            if start < 32 * 8:
                 self.together.wait()
             return super().read(start, stop)
 
     assert indices(EpisodeLoader(Distant(320, block=32, remote=True), shuffle=False)) == list(range(320))
 
 
-@pytest.mark.parametrize(("budget", "jobs"), [(reading.BYTES_AHEAD, 2 * REMOTE_READS + 1), (1, 2)])
+@pytest.mark.parametrize(("budget", "jobs"), [(reading.BYTES_AHEAD, 2 * REMOTE_READS + 1), (1, REMOTE_READS // 2 + 1)])
 def test_reading_ahead_is_bounded_by_jobs_and_by_bytes(monkeypatch, budget, jobs):
     monkeypatch.setattr(reading, "BYTES_AHEAD", budget)
     source, before = MemorySource(10**6, remote=True), set(threading.enumerate())
@@ -122,6 +140,12 @@ def test_reading_ahead_is_bounded_by_jobs_and_by_bytes(monkeypatch, budget, jobs
     for thread in set(threading.enumerate()) - before:
         thread.join()
     assert sum(map(len, source.reads)) <= jobs * reading.JOB_GROUPS * source.group_size
+
+
+def test_large_tables_are_read_a_batch_at_a_time():
+    source = MemorySource(32, group_size=1)
+    list(EpisodeLoader(source, 2, shuffle=False))
+    assert set(map(len, source.reads)) == {2}
 
 
 @forking
