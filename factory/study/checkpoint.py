@@ -57,4 +57,4 @@ class Checkpoint:
             raise FactoryError(f"{path} is not a checkpoint of `factory train`, or it is damaged")
         if fields.pop("study_version") != STUDY_VERSION:
             raise FactoryError(f"{path} was trained by another version of the learners: train it again")
-        return cls(**fields | {"training": Training(**fields["training"]), "protocol": Protocol(**fields["protocol"])})
+        return cls(training=Training(**fields.pop("training")), protocol=Protocol(**fields.pop("protocol")), **fields)

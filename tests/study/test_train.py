@@ -151,3 +151,9 @@ def test_cuda_trains_as_the_cpu_does(release, tmp_path, preset):
     training, episodes = changed(PRESETS[preset].training, **TINY, steps=3), first_episodes(open_release(release))
     on_cuda = trainer.train([episodes], training, PROTOCOL, tmp_path / "cuda.pt", prepare("cuda"))
     assert on_cuda.losses == pytest.approx(train_tiny(release, tmp_path / "cpu.pt", preset, steps=3).losses, rel=0.05)
+
+
+def test_a_cpu_without_bfloat16_trains_alike(release, tmp_path, monkeypatch):
+    native = train_tiny(release, tmp_path / "native.pt", steps=4)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    assert train_tiny(release, tmp_path / "float32.pt", steps=4).losses == pytest.approx(native.losses, rel=0.05)

@@ -66,7 +66,7 @@ def command(
             progress.update(
                 task.id, completed=checkpoint.step, description=f"loss {fmean(checkpoint.losses[-100:]):.3f}"
             )
-            if not live and (checkpoint.step == 10 or checkpoint.step % 250 == 0):
+            if not live and (checkpoint.step == 5 or checkpoint.step % 250 == 0):
                 console.print(progress.get_renderable())
 
         checkpoint = train(sources, training, PRESETS[preset].protocol, out, prepare(device, threads), show)
@@ -76,5 +76,11 @@ def command(
         facts = {"checkpoint": str(out), "tasks": checkpoint.tasks, "loss": loss, "seconds": seconds}
         click.echo(json.dumps(facts | {"training": training.model_dump()}, indent=2))
     else:
-        row = [str(out), " and ".join(checkpoint.tasks), f"{checkpoint.step:,}", loss, f"{seconds:.0f}"]
+        row: list[str | float] = [
+            str(out),
+            " and ".join(checkpoint.tasks),
+            f"{checkpoint.step:,}",
+            loss,
+            f"{seconds:.0f}",
+        ]
         options.print_table(f"{preset} on {name}", ["Checkpoint", "Tasks", "Steps", "Loss", "Seconds"], [row])

@@ -36,11 +36,10 @@ class Attention(nn.Module):
         return [part.unflatten(-1, (self.heads, -1)) for part in (self.query(tokens), self.key(read), self.value(read))]
 
     def _fused(self, tokens: Tensor, n_keys: int) -> Tensor:
-        parts = [part.transpose(1, 2) for part in self._project(tokens, n_keys)]
-        if tokens.device.type == "cpu":  # there the fused kernel is slower in bfloat16
-            parts = [part.float() for part in parts]
+        dtype = torch.float32 if tokens.device.type == "cpu" else None  # a CPU's fused kernel is slower in bfloat16
+        query, key, value = (part.transpose(1, 2).to(dtype=dtype) for part in self._project(tokens, n_keys))
         with torch.autocast("cpu", enabled=False):
-            return F.scaled_dot_product_attention(*parts).transpose(1, 2)
+            return F.scaled_dot_product_attention(query, key, value).transpose(1, 2)
 
     def _heads_together(self, tokens: Tensor) -> Tensor:
         query, key, value = (part.flatten(1, 2) for part in self._project(tokens, tokens.shape[1]))
@@ -76,7 +75,7 @@ class SmallAttention(torch.autograd.Function):
         return output
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         query, key, value, weights, totals, output, ones = ctx.saved_tensors
         gradient = gradient / totals
         scores = torch.bmm(gradient * output, ones.mT)
