@@ -70,6 +70,7 @@ def _finish(table: Table, flat: list[int], omega: Omega, index: int, attempt: in
     order = draws.rng.permutation(table.width)
     if flat:
         quality.refill(table, flat, draws.normal(len(flat)))
+    table.record("refilled", np.array(flat, np.intp))
     return Episode(
         index=index,
         x=np.ascontiguousarray(table.x.take(order, axis=0).T),

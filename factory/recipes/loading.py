@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from factory.errors import FactoryError, suggestion
+from factory.recipes.idle import refuse_idle_settings
 from factory.recipes.schema import GROUPS, Recipe, parse_recipe, section_at
 
 _HERE = Path(__file__).parent
@@ -36,29 +37,13 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
         layers.append(_as_layer(recipe, path, value))
         recipe = _merge(recipe, layers[-1])
     resolved = parse_recipe(recipe)
-    for group in GROUPS:
-        _refuse_idle_settings(resolved, group, [layer[group] for layer in layers if isinstance(layer.get(group), dict)])
+    refuse_idle_settings(resolved, layers)
     return resolved
 
 
 def recipe_toml(recipe: Recipe) -> str:
     """A file that gives this recipe, and that depends on no other."""
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
-
-
-def _refuse_idle_settings(recipe: Recipe, group: str, layers: list[Layer]) -> None:
-    """Ranges given to a module that nobody switched on or off would silently do nothing."""
-    tuned: set[str] = set()
-    switched: set[str] = set()
-    for layer in layers:
-        if "profile" in layer:
-            tuned = set()
-        modules = {name: keys for name, keys in layer.items() if isinstance(keys, dict)}
-        tuned |= set(modules)
-        switched |= {name for name, keys in modules.items() if "on" in keys}
-    for name in sorted(tuned - switched):
-        if not getattr(getattr(recipe, group), name).on:
-            raise FactoryError(f"{group}.{name} is off, so its settings would do nothing: add {group}.{name}.on=true")
 
 
 def _locate(source: str | os.PathLike[str], folder: Path) -> Path:
@@ -119,6 +104,8 @@ def _parse_setting(setting: str) -> tuple[tuple[str, ...], Any]:
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not equals or not key:
         raise FactoryError(f"a setting is KEY=VALUE, such as realism.missingness.on=false, not {setting!r}")
+    if key == "extends":
+        raise FactoryError("extends belongs in a recipe file: on the command line, use --variant")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

@@ -43,6 +43,7 @@ class Omega:
             "target": vars(self.classes) if self.classes else {},
             "progress": self.progress,
             "redraws": self._redraws,
+            "refilled": columns.get("refilled", []),
         }
         groups: dict[str, dict[str, Any]] = {group: {} for group in GROUPS}
         for kind, module in self.modules.items():

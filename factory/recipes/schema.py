@@ -14,6 +14,7 @@ from factory.stages import MODULES
 from factory.target import Target
 
 GROUPS = ("realism", "shift")
+MAX_HIDDEN_CELLS = 100_000_000
 
 
 class Gated(Section):
@@ -116,7 +117,17 @@ def parse_recipe(data: dict[str, Any]) -> Recipe:
     for key in ("scm", "target", "quality", *GROUPS, "curriculum"):
         if not own and getattr(recipe, key) is not None:
             raise FactoryError(f"recipe key {key}: {recipe.generator} is an outside generator, and takes only a shape")
+    if recipe.scm and (units := _hidden_units(recipe.scm)) * recipe.shape.rows[1] > MAX_HIDDEN_CELLS:
+        raise FactoryError(
+            f"{recipe.shape.rows[1]:,} rows of an SCM with {units:,} hidden units are past the limit of "
+            f"{MAX_HIDDEN_CELLS:,} cells"
+        )
     return recipe
+
+
+def _hidden_units(scm: ScmRanges) -> int:
+    """The most that an SCM holds at once, apart from those that grow with the features."""
+    return max(scm.layered.width[1] * scm.layered.layers[1], 2 * scm.hybrid.effects[1], scm.gp.points[1])
 
 
 def section_at(path: tuple[str, ...]) -> type[Section] | None:

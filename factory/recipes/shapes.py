@@ -29,7 +29,7 @@ class ShapeRanges(Section):
     features: Range[Annotated[int, Field(ge=1, le=MAX_FEATURES)]] = (3, 50)
     classes: Range[Annotated[int, Field(ge=2, le=MAX_CLASSES)]] = (2, 10)
     support: Range[Annotated[float, Field(gt=0, lt=1)]] = (0.3, 0.9)
-    block: Annotated[int, Field(ge=1, le=4096)] = 32
+    block: Annotated[int, Field(ge=1, le=4096, strict=True)] = 32
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from factory.columns import standardise
 from factory.draws import Draws
 from factory.knobs import Knobs, choice, log_uniform, uniform
 from factory.scm import causes
@@ -47,7 +46,7 @@ def _var(model: Model) -> Table:
     draws = model.draws
     common = mix(causes.draw_causes(model.cause_kind, VAR_DRIVERS, draws).units, model.features, draws)
     drive = draws.normal(model.features) + draws.between(0, 2, model.features) * common
-    x = standardise(model.omega.part(Var).run(drive, draws), draws.n_support)
+    x = model.settle(model.omega.part(Var).run(drive, draws))
     return Table(x, linear_target(x, VAR_SPARSITY, draws), draws.n_support)
 
 

@@ -15,6 +15,8 @@ class Seasonality(Module):
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)
+        if not len(columns):
+            return columns
         turns = np.arange(table.rows, dtype=np.float32) * (self.cycles / table.rows) + self.phase
         table.y = table.score() + self.amplitude * np.sin(2 * np.pi * turns)
         waves = np.sin(2 * np.pi * (turns + draws.between(0, 1, len(columns))))

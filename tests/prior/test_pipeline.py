@@ -107,6 +107,13 @@ def test_a_module_changes_only_what_omega_says_and_leaves_other_draws_alone(modu
     assert changed >= 8
 
 
+@pytest.mark.parametrize("family", ["mlp", "tree", "conv", "gp", "var", "hybrid"])
+def test_every_family_reads_its_noise(family):
+    settings = [f"scm.family={family}", "scm.layered.wiring=causal", "shape.features=14"]
+    quiet, loud = (episodes(small("g1a", *settings, f"scm.noise={noise}"), 1)[0] for noise in (0.01, 2))
+    assert np.abs(quiet.x - loud.x).mean() > 0.1
+
+
 def test_switching_a_module_off_leaves_the_rest_of_omega():
     with_it, without = small("g4"), small("g4", "realism.counts.on=false")
     for index in range(50):

@@ -114,6 +114,11 @@ def test_large_shapes_are_admitted(shape):
     assert load_recipe("g2b", [f"shape.{setting}" for setting in shape]).shape != load_recipe("g2b").shape
 
 
+def test_an_scm_too_large_for_its_rows_is_refused():
+    with pytest.raises(FactoryError, match="768 hidden units are past the limit"):
+        load_recipe("g1a", ["shape.rows=1000000", "shape.features=20", "scm.layered.width=256"])
+
+
 @pytest.mark.parametrize(
     ("source", "setting", "message"),
     [
@@ -138,6 +143,10 @@ def test_large_shapes_are_admitted(shape):
         ("g2b", "shape", "a setting is KEY=VALUE"),
         ("g2b", "name=../up", "recipe key name"),
         ("g1a", "realism.missingness.p=1", "realism.missingness is off.*realism.missingness.on=true"),
+        ("g4", "curriculum.realism.volatility.p=1", "realism.volatility is off"),
+        ("g1a", "curriculum.schedule=cosine", "every realism and shift module is off"),
+        ("g2b", "extends=g1a", "use --variant"),
+        ("g2b", "shape.block=true", "shape.block"),
         ("tabicl-v2", "realism.profile=hard", "takes only a shape"),
     ],
 )

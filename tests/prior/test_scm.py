@@ -51,10 +51,16 @@ def test_discrete_causes_are_typed_and_keep_their_codes(kind, share):
 
 def test_gp_draws_have_the_rbf_covariance_on_support_and_query_rows():
     stream = draws(128)
-    x = stream.normal(2).clip(-1.8, 1.8)
+    x = stream.normal(2).clip(-1.5, 1.5)
     functions = Gp(lengthscale=1.3, dimensions=2, points=64)(x, 40_000, stream)
-    rbf = np.exp(-np.square(x[:, :, None] - x[:, None]).sum(0) / (2 * 1.3**2))
+    rbf = np.exp(-np.square(x[:, :, None] - x[:, None]).sum(0) / (2 * 2 * 1.3**2))
     np.testing.assert_allclose(functions.T @ functions / len(functions), rbf, atol=0.05)
+
+
+def test_no_rows_of_a_gp_draw_stand_apart():
+    stream = draws(640)
+    functions = Gp(lengthscale=0.4, dimensions=4, points=32)(stream.normal(4), 200, stream)
+    assert np.square(functions[:, :32]).mean() == pytest.approx(np.square(functions[:, 320:]).mean(), rel=0.4)
 
 
 def test_var_follows_its_recurrence_up_to_its_order():

@@ -29,6 +29,16 @@ def test_seasonality_follows_equation_12():
     assert np.abs(np.fft.rfft(table.x[column] - before.x[column])).argmax() == 3
 
 
+@pytest.mark.parametrize(
+    "module", [Confounding(share=1, strength=1), Seasonality(share=1, amplitude=1, cycles=3, phase=0)]
+)
+def test_the_score_gains_nothing_that_no_column_can_show(module):
+    table = normal_table()
+    table.types[:] = NOMINAL
+    before, _, columns = applied(module, table)
+    assert np.array_equal(table.y, before.y) and not len(columns)
+
+
 @pytest.mark.parametrize(("flip", "sign"), [(0, 1), (1, -1)])
 def test_a_shortcuts_correlation_on_each_side(flip, sign):
     _, table, (column,) = applied(Shortcut(share=0.1, strength=1.2, noise=0.5, retained=0.4, flip=flip))
