@@ -1,25 +1,42 @@
 """Steady throughput of the pool and of Ray, on the same build."""
 
+import time
+
 import click
 
-from benchmarks.builds import seconds_an_episode
+from benchmarks.builds import scratch
 from cluster import usable_cpus
+from factory.build import build_release
 from factory.recipes import load_recipe
 
 
+def measure(n: int, workers: int, ray: str | None) -> tuple[float, float]:
+    """Episodes a second once every worker is warm, and the seconds that starting and stopping add."""
+    marks: list[tuple[float, int]] = []
+    with scratch() as folder:
+        summary = build_release(
+            load_recipe("g2b"),
+            n,
+            folder,
+            workers=workers,
+            ray=ray,
+            progress=lambda _, done, __: marks.append((time.perf_counter(), done)),
+        )
+    (start, done), (end, _) = next(mark for mark in marks if mark[1] >= n / 5), marks[-1]
+    rate = (n - done) / (end - start)
+    return rate, summary.seconds - n / rate
+
+
 @click.command()
-@click.option("--n", default=20_000, help="Episodes for each worker.")
+@click.option("--n", default=16_000, help="Episodes in each build.")
 def main(n: int) -> None:
     """g2b at its default shape, written as Parquet."""
-    recipe, cores = load_recipe("g2b"), usable_cpus()
-    runs = {
-        "pool, 1 worker": (1, None),
-        f"pool, {cores} workers": (cores, None),
-        f"Ray, {cores} workers": (cores, "local"),
-    }
     click.echo("\nSchedulers")
-    for label, (workers, ray) in runs.items():
-        click.echo(f"  {label:<20}{1 / seconds_an_episode(recipe, n * workers, 0, workers, ray=ray):8,.0f} episodes/s")
+    for workers, ray in [(1, None), (usable_cpus(), None), (usable_cpus(), "local")]:
+        rate, overhead = measure(n, workers, ray)
+        click.echo(
+            f"  {'Ray' if ray else 'pool':<5}x{workers:<4}{rate:8,.0f} episodes/s, and {overhead:.1f} s to start"
+        )
 
 
 if __name__ == "__main__":

@@ -74,7 +74,10 @@ class RayCluster(Scheduler):
             self._ray.shutdown()
 
     def _connect(self, address: str) -> None:
-        options = {"num_cpus": self._workers or usable_cpus(), "include_dashboard": False} if address == "local" else {}
+        options = {}
+        if address == "local":
+            self._ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # in case the caller imported Ray first
+            options = {"num_cpus": self._workers or usable_cpus(), "include_dashboard": False}
         try:
             if address not in ("local", "auto"):
                 # Ray itself retries a wrong address for minutes.

@@ -41,7 +41,7 @@ _WORD_BITS = 32
 
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
     sink, lengths = io.BytesIO(), []  # grows in place, where Arrow's stream would hold twice the shard
-    # Floats barely compress. Left plain and in one page, a column's values are the last bytes of its chunk.
+    # Left plain and in one page, a column's values are the last bytes of its chunk, and need no decoding.
     with pq.ParquetWriter(
         sink,
         SCHEMA,
