@@ -11,7 +11,7 @@ from functools import partial
 from cluster import Scheduler, SchedulerError, open_scheduler
 from factory.build.folder import claim, refuse_another_generator, spec_path
 from factory.build.plan import Plan, plan_release
-from factory.build.provenance import generator_identity
+from factory.build.provenance import generator_identity, require_generator
 from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, mixed_numerics
 from factory.build.words import size
 from factory.errors import FactoryError
@@ -108,6 +108,7 @@ def _survey(scheduler: Scheduler, job: Job, plan: Plan, progress: Progress) -> t
 
 
 def _check_can_generate(plan: Plan, tasks: list[Task]) -> None:
+    require_generator(plan.recipe.generator)
     here = plan.spec.model_copy(update={"generator": generator_identity(plan.recipe.generator)})
     refuse_another_generator(plan.storage, plan.spec, here)
     free = plan.storage.free_bytes()

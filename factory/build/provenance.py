@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from factory.errors import require_extra
 from factory.identity import PRIOR_VERSION
 from manifests.schema import Generator, sha256
 
@@ -28,6 +29,11 @@ def generator_identity(generator: str) -> Generator:
         source_digest=sha256("".join(sources).encode()),
         libraries={name: version for name, version in versions.items() if version},
     )
+
+
+def require_generator(generator: str) -> None:
+    if generator != "oprior":
+        require_extra("baselines", "tabicl")
 
 
 def _version(distribution: str) -> str | None:

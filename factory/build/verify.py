@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from factory.build.driver import Progress, quiet, scheduling
-from factory.build.provenance import generator_differences, generator_identity, listed
+from factory.build.provenance import generator_differences, generator_identity, listed, require_generator
 from factory.build.regenerate import Comparison, regenerate
 from factory.build.words import count
 from factory.errors import FactoryError
@@ -102,6 +102,7 @@ def _regenerate(verdict: Verdict, sample: list[int], workers: int | None, ray: s
     release, manifest = verdict.release, verdict.release.manifest
     try:
         recipe = recorded_recipe(manifest, generator_identity(manifest.recipe.get("generator", "oprior")))
+        require_generator(recipe.generator)
     except FactoryError as error:
         verdict.notes.append(f"Nothing was regenerated: {error}.")
         return

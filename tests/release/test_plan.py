@@ -42,6 +42,12 @@ def test_slow_baselines_get_short_shards_and_state_what_they_lack(tmp_path):
     assert spec.shard_size == 32 and spec.lacks and "tabicl" in spec.generator.libraries
 
 
+def test_a_baseline_without_its_extra_names_the_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tabicl", None)
+    assert "pip install '.[baselines]'" in refusal("build", "--variant", "tabicl-v1", "--n", 8, "--out", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_dry_run_plans_35_million_episodes_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output = factory("build", "--n", 35_000_000, "--dry-run").stdout
