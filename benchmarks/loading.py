@@ -3,11 +3,11 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import click
 import h5py
@@ -30,7 +30,8 @@ FORMATS = ("parquet", "zarr")
 LATENCY = 0.03
 
 
-class Bench(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Bench:
     recipe: Recipe
     folder: Path
     n: int
@@ -39,6 +40,7 @@ class Bench(NamedTuple):
     repeats: int
     s3_port: int | None
 
+    @cache  # noqa: B019
     def release(self, format: str, n: int) -> Path:
         path = self.folder / f"{format}-{n}"
         build_release(self.recipe, n, path, format=format)
@@ -181,11 +183,12 @@ PARTS = {part.__name__: part for part in (footprint, local, hdf5, remote, live)}
 @click.option("--keep", type=Path, help="Keep the releases in this folder, to use them again.")
 @click.option("--s3-port", type=int, help="An S3 server on 127.0.0.1, such as SeaweedFS. By default, the slower moto.")
 def main(recipe: Recipe, only: tuple[str, ...], keep: Path | None, **options: int) -> None:
-    """Build releases of a recipe, and time every way of reading them. Files are read from the page cache."""
+    """Build releases of a recipe, and time every way of reading them. The median run finds its files cached."""
     with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(recipe, keep or Path(scratch), **options)
         for name in only or PARTS:
             print(f"\n{name}")
-            PARTS[name](Bench(recipe, keep or Path(scratch), **options))
+            PARTS[name](bench)
 
 
 if __name__ == "__main__":
