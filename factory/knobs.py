@@ -32,7 +32,7 @@ class Knobs:
 
 def uniform(low: float = 0, high: float = 20) -> Any:
     """A number from a range. `low` and `high` limit what a recipe may ask for."""
-    return _field(Range[Annotated[float, Field(ge=low, le=high)]], _uniform)
+    return _field(_range(float, low, high), _uniform)
 
 
 def fraction() -> Any:
@@ -40,11 +40,11 @@ def fraction() -> Any:
 
 
 def log_uniform(low: float = 0.001, high: float = 20) -> Any:
-    return _field(Range[Annotated[float, Field(ge=low, le=high)]], _log_uniform)
+    return _field(_range(float, low, high), _log_uniform)
 
 
 def integer(low: int, high: int) -> Any:
-    return _field(Range[Annotated[int, Field(ge=low, le=high)]], _integer)
+    return _field(_range(int, low, high), _integer)
 
 
 def choice(*options: str) -> Any:
@@ -55,6 +55,10 @@ def choice(*options: str) -> Any:
 def mixture(*options: str) -> Any:
     """The weights themselves, for a choice that is made again for each column or edge."""
     return _field(weights_over(options), lambda weights, _: {name: w for name, w in weights.items() if w})
+
+
+def _range(kind: type, low: float, high: float) -> Any:
+    return Range[Annotated[kind, Field(ge=low, le=high)]]  # type: ignore[misc]
 
 
 def _field(schema: Any, draw: Callable[[Any, float], Any]) -> Any:

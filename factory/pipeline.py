@@ -47,7 +47,7 @@ def generate(recipe: Recipe, seed: int, index: int, query_salt: int = 0) -> tupl
             table.y = table.score()
         _apply(ON_TARGET, table, omega, streams)
         flat = quality.flat_columns(table)
-        reason = quality.rejection(table, flat, limits, omega.examined)
+        reason = quality.rejection(table, flat, limits)
         if reason is None:
             return _finish(table, flat, omega, index, attempt, streams("finish")), rejections
         rejections.append(reason)

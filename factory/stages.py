@@ -4,8 +4,6 @@ from factory.realism.bounded import Bounded
 from factory.realism.censoring import Censoring
 from factory.realism.combinations import Combinations
 from factory.realism.counts import Counts
-from factory.realism.direct_target import DirectTarget
-from factory.realism.distractors import Distractors
 from factory.realism.duplicates import Duplicates
 from factory.realism.floors import Floors
 from factory.realism.heavy_tails import HeavyTails
@@ -34,7 +32,6 @@ from factory.table import Module
 
 # While the target is still a real-valued score.
 ON_SCORE: tuple[type[Module], ...] = (
-    Distractors,
     Rescale,
     Interactions,
     Projections,
@@ -48,7 +45,6 @@ ON_SCORE: tuple[type[Module], ...] = (
     Kumaraswamy,
     HeavyTails,
     Floors,
-    DirectTarget,
     Outliers,
     Subgroups,
     Volatility,

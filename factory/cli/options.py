@@ -38,5 +38,5 @@ def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
         command(recipe=load_recipe(path or variant or DEFAULT_VARIANT, [*settings, *shape]), **arguments)
 
     for option in reversed(_OPTIONS):
-        resolved = option(resolved)  # type: ignore[assignment]
+        resolved = option(resolved)
     return resolved

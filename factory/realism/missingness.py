@@ -56,7 +56,7 @@ def _calibrate(odds_against: Floats, n_support: int, rate: float) -> Floats:
             excess = total - rate * n_support
             if abs(excess) < 1e-3 * rate * n_support:
                 break
-            factor *= np.float32(np.exp(min(max(excess / (gradient + 1e-9), -2.0), 2.0)))
+            factor *= np.float32(np.exp(min(max(float(excess / (gradient + 1e-9)), -2.0), 2.0)))
         for row in range(len(odds)):
             chance[row] = one / (one + factor * odds[row])
     return out

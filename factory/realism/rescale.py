@@ -1,5 +1,6 @@
 """Support-only preprocessing: the monotone maps that analysts apply before modelling."""
 
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
@@ -44,7 +45,7 @@ def _interpolate(x: Floats, knots: Floats, levels: Floats) -> Floats:
     return out
 
 
-_MAPS = {
+_MAPS: dict[str, Callable[[Floats, int], Floats]] = {
     "standard": standardise,
     "power": _power,
     "log": _log,

@@ -32,7 +32,7 @@ def _garch(innovations: Floats, reaction: float, persistence: float) -> Floats:
     out = np.empty(innovations.shape, np.float32)
     for series in range(len(out)):
         variance = 1.0
-        for row in range(out.shape[1]):
+        for row in range(innovations.shape[1]):
             out[series, row] = shock = np.sqrt(variance) * innovations[series, row]
             variance = 1 - persistence + reaction * shock * shock + (persistence - reaction) * variance
     return out

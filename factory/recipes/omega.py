@@ -24,7 +24,6 @@ class Omega:
         self.classes = None
         if not regression:
             self.classes = self._draw(Target, vars(recipe.target)).classes(recipe.shape.classes, f"{self._key}/classes")
-        self.examined = unit_draw(f"{seed}/{index}/examined") < recipe.quality.examined
         other_task = "classification" if regression else "regression"
         self.modules = {
             kind: module for kind in MODULES if kind.task != other_task and (module := self._draw_module(kind))

@@ -1,7 +1,7 @@
 """What a resolved recipe holds. The sections of the prior are derived from the knobs that its parts declare."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import Field, ValidationError, create_model
 
@@ -39,7 +39,10 @@ def _model(name: str, base: type[Section], fields: dict[str, Any]) -> Any:
 
 
 if TYPE_CHECKING:
-    ScmRanges = TargetRanges = RealismRanges = ShiftRanges = Any
+    ScmRanges: TypeAlias = Any
+    TargetRanges: TypeAlias = Any
+    RealismRanges: TypeAlias = Any
+    ShiftRanges: TypeAlias = Any
 else:
     ScmRanges = _section(Scm, **{part.name: (_section(part), ...) for part in PARTS})
     TargetRanges = _section(Target)
@@ -51,8 +54,6 @@ class Quality(Section):
     rounds: Annotated[int, Field(ge=1, le=50)]  # draws of ω
     min_active: Share  # of the features, not flat in the support
     max_majority: Annotated[float, Field(ge=0.5, le=1)]  # of the support, in one class or at one target value
-    examined: Share  # the share of tasks that must pass the learnability test
-    min_fit: Share  # the leave-one-out R² that passes it
 
 
 class Curriculum(Section):
@@ -138,7 +139,7 @@ def section_at(path: tuple[str, ...]) -> type[Section] | None:
         kinds = [kind for kind in (annotation, *get_args(annotation)) if isinstance(kind, type(Section))]
         if not kinds:
             return None
-        section = kinds[0]  # type: ignore[assignment]
+        section = kinds[0]
     return section
 
 

@@ -33,7 +33,8 @@ class Model:
 
     def settle(self, units: Floats) -> Floats:
         """Standardise units and add their exogenous noise, in place. Without it, deep graphs fade or overflow."""
-        levels = self.noise * np.exp(self.draws.between(-1, 1, len(units)))
+        levels = np.exp(self.draws.between(-1, 1, len(units)))
+        levels *= self.noise
         return add_noise(units, self.draws.n_support, levels, self.draws.normal(len(units)))
 
 

@@ -21,7 +21,7 @@ def fit_and_predict(
     count = 1 if kind == "decision_tree" else trees
     state = np.random.RandomState(rng.bit_generator)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        return sum(_grow(kind, depth, x, targets, state) for _ in range(count)) / np.float64(count)
+        return np.mean([_grow(kind, depth, x, targets, state) for _ in range(count)], axis=0)
 
 
 def _grow(kind: str, depth: int, x: Floats, targets: Floats, state: np.random.RandomState) -> NDArray[Any]:

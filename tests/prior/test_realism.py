@@ -10,6 +10,7 @@ from factory.realism.censoring import Censoring
 from factory.realism.combinations import Combinations
 from factory.realism.counts import Counts
 from factory.realism.duplicates import Duplicates
+from factory.realism.floors import Floors
 from factory.realism.heavy_tails import HeavyTails
 from factory.realism.heteroscedastic import Heteroscedastic
 from factory.realism.interactions import Interactions
@@ -148,6 +149,13 @@ def test_nominal_codes_have_their_frequencies_and_no_order(codes, exponent):
         np.testing.assert_allclose(shares, expected / expected.sum(), atol=0.002)
     assert not all(map(never_falls, before.x, table.x))
     assert (table.types == NOMINAL).all()
+
+
+def test_floors_zero_up_to_that_share_and_keep_the_order():
+    before, table, _ = applied(Floors(share=1, rate=0.6))
+    zeros = (table.x[:, : table.n_support] == 0).mean(axis=1)
+    assert table.x.min() == 0 and 0.3 < zeros.max() <= 0.6
+    assert all(map(never_falls, before.x, table.x))
 
 
 def test_outliers_are_as_rare_and_as_far_as_asked():
