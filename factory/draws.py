@@ -59,11 +59,13 @@ class Draws:
         """[count, rows] standard normal draws, by Box-Muller: in SIMD it is three times as fast as NumPy's ziggurat."""
         pairs = (count + 1) // 2
         values = self.uniform(2 * pairs)
-        first, second = values[:pairs], values[pairs:]
-        radius = np.sqrt(-2 * np.log(1 - first))
-        angle = second * (2 * np.pi)
-        np.multiply(np.cos(angle), radius, out=first)
-        np.multiply(np.sin(angle), radius, out=second)
+        radius, angle = values[:pairs], values[pairs:]  # worked on in place, since long tables outgrow the cache
+        np.log(np.subtract(1, radius, out=radius), out=radius)
+        np.sqrt(np.multiply(radius, -2, out=radius), out=radius)
+        angle *= 2 * np.pi
+        cosine = np.cos(angle)
+        np.multiply(np.sin(angle, out=angle), radius, out=angle)
+        radius *= cosine
         return values[:count]
 
     def weights(self, *shape: int) -> Floats:

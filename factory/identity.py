@@ -9,9 +9,11 @@ if TYPE_CHECKING:
 PRIOR_VERSION = 1
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+# By default glibc hands each large array back to the kernel, and faults it in again for the next episode.
+KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30))
 
 
 def worker_environment(recipe: "Recipe") -> dict[str, str]:
     """The variables that a generating process must start with."""
     hashing = {} if recipe.generator == "oprior" else {"PYTHONHASHSEED": "0"}  # TabICL iterates over sets of strings
-    return dict.fromkeys(_THREAD_LIMITS, "1") | hashing
+    return dict.fromkeys(_THREAD_LIMITS, "1") | KEEP_FREED_MEMORY | hashing

@@ -58,7 +58,7 @@ def mixture(*options: str) -> Any:
 
 
 def _range(kind: type, low: float, high: float) -> Any:
-    return Range[Annotated[kind, Field(ge=low, le=high)]]  # type: ignore[misc]
+    return Range[Annotated[kind, Field(ge=low, le=high)]]  # type: ignore[misc, valid-type]
 
 
 def _field(schema: Any, draw: Callable[[Any, float], Any]) -> Any:

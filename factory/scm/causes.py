@@ -39,7 +39,7 @@ def draw_causes(kind: str, count: int, draws: Draws) -> Causes:
 
 def observe(causes: Causes, effects: list[Floats], features: Indices, target: int, n_support: int) -> Table:
     """The table of chosen units, which are numbered causes first."""
-    units = np.concatenate([causes.values, *effects])
+    units = [unit for layer in (causes.values, *effects) for unit in layer]
     types = np.full(len(units), CONTINUOUS)
     types[: len(causes.types)] = causes.types
-    return Table(units.take(features, axis=0), units[target].copy(), n_support, types[features])
+    return Table(np.array([units[feature] for feature in features.tolist()]), units[target].copy(), n_support, types[features])
