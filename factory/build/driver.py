@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from cluster import Scheduler, SchedulerError, open_scheduler
 from factory.build.folder import claim, refuse_another_generator, spec_path
@@ -16,10 +17,12 @@ from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, m
 from factory.build.words import size
 from factory.errors import FactoryError
 from factory.identity import worker_environment
-from factory.recipes import Recipe
 from manifests.schema import Format, Manifest
 from manifests.versions import SPECS, list_versions, publish, version_path
 from manifests.writer import Receipt
+
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
 
 Progress = Callable[[str, int, int], None]  # a stage's name, and the episodes done and in all
 
@@ -37,7 +40,7 @@ class Summary:
 
 
 def build_release(
-    recipe: Recipe,
+    recipe: "Recipe",
     n: int,
     out: str | os.PathLike[str] | None = None,
     seed: int = 0,

@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
 from factory.build.folder import Folder, read_folder
 from factory.build.provenance import generator_identity
 from factory.errors import FactoryError, suggestion
-from factory.recipes import Recipe
 from factory.streams import MAX_SEED
 from manifests.schema import MAX_SHARDS, Format, Spec
 from manifests.storage import Storage, open_storage
+
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
 
 SHARD_BYTES = 64 << 20  # a shard or group is larger than its bound only if one episode is
 GROUP_BYTES = 1 << 20
@@ -27,7 +29,7 @@ _BLOCKS_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True)
 class Plan:
-    recipe: Recipe
+    recipe: "Recipe"
     spec: Spec
     episodes: int
     storage: Storage
@@ -53,7 +55,7 @@ class Plan:
 
 
 def plan_release(
-    recipe: Recipe,
+    recipe: "Recipe",
     n: int,
     out: str | os.PathLike[str] | None = None,
     seed: int = 0,
@@ -89,7 +91,7 @@ def plan_release(
     return Plan(recipe, folder.spec or spec, n, storage, folder)
 
 
-def choose_layout(recipe: Recipe) -> tuple[int, int]:
+def choose_layout(recipe: "Recipe") -> tuple[int, int]:
     block, largest = recipe.shape.block, _largest_episode(recipe)
     group = next((size for size in _GROUP_SIZES if block % size == 0 and size * largest <= GROUP_BYTES), 1)
     most = min(SHARD_EPISODES if recipe.generator == "oprior" else BASELINE_SHARD_EPISODES, SHARD_BYTES // largest)
@@ -97,7 +99,7 @@ def choose_layout(recipe: Recipe) -> tuple[int, int]:
     return max(most // unit, 1) * unit, group
 
 
-def _largest_episode(recipe: Recipe) -> int:
+def _largest_episode(recipe: "Recipe") -> int:
     return int(_episode_bytes(np.array(recipe.shape.rows[1]), np.array(recipe.shape.features[1])))
 
 

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from factory.build.tasks import loaded_generator
-from factory.recipes import parse_recipe
 from manifests import Episode
 from manifests.invariants import content_digest
 from manifests.reader import ShardReader
@@ -27,6 +26,7 @@ class Comparison(NamedTuple):
 def regenerate(storage: Storage, spec: Spec, wanted: tuple[int, Shard]) -> Comparison:
     from factory.build.numerics import numeric_fingerprint
     from factory.pipeline import generate
+    from factory.recipes import parse_recipe
 
     index, shard = wanted
     number, offset = divmod(index, spec.shard_size)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from factory.build.provenance import generator_differences, generator_identity, listed
 from factory.errors import FactoryError
-from factory.recipes import parse_recipe
 from manifests.errors import DamageError, MissingFileError
 from manifests.schema import Shard, ShardManifest, Spec, parse, sha256, shard_manifest_path
 from manifests.storage import Storage
@@ -83,6 +82,7 @@ def make_shard(job: Job, task: Task) -> Receipt:
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
     fingerprint = check_node(job._replace(fingerprint=None) if task.published else job)
     from factory.pipeline import generate
+    from factory.recipes import parse_recipe
 
     recipe, spec, published = parse_recipe(job.spec.recipe), job.spec, task.published
     draws = (generate(recipe, spec.seed, index) for index in spec.indices(task.number, job.episodes))

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from factory.build.regenerate import Comparison, regenerate
 from factory.build.words import count
 from factory.errors import FactoryError
 from factory.identity import worker_environment
-from factory.recipes import Recipe, parse_recipe
 from manifests import Release, open_release
 from manifests.schema import Generator, Manifest, Shard, Spec
 from manifests.storage import Storage
 from manifests.verify import audit_shard
 from manifests.versions import list_versions, read_if_sound, release_content, version_path
+
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
 
 
 @dataclass
@@ -59,7 +62,9 @@ def verify_release(
     return verdict
 
 
-def recorded_recipe(manifest: Manifest, here: Generator) -> Recipe:
+def recorded_recipe(manifest: Manifest, here: Generator) -> "Recipe":
+    from factory.recipes import parse_recipe
+
     try:
         return parse_recipe(manifest.recipe)
     except FactoryError as error:

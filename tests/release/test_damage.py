@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -94,3 +96,9 @@ def test_verify_checks_the_manifest_itself(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"seed": 5}))
     output = factory("verify", tmp_path).stdout
     assert all(words in output for words in ("rejection counts", "content digest", "should be the same"))
+
+
+def test_checking_a_release_does_not_wait_for_the_generator_to_import():
+    script = "import sys, factory.build.verify, factory.build.describe, factory.export; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "manifests.verify" in loaded and not {"numba", "scipy", "pyarrow"} & set(loaded)
