@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import unquote
 
 from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import MAX_FILE_BYTES
@@ -61,12 +63,20 @@ def open_storage(location: str | os.PathLike[str]) -> Storage:
     location = os.fspath(location)
     scheme, is_uri, rest = location.partition("://")
     if not is_uri or scheme == "file":
-        return LocalStorage(Path(rest or location).expanduser().absolute())
+        return LocalStorage(local_path(unquote(rest) if is_uri else location))
     if scheme != "s3":
         raise ReleaseError(f"{scheme}:// is not supported: give a folder or an s3:// URI")
     from manifests.s3 import S3Storage  # local readers skip pyarrow's import
 
     return S3Storage(location)
+
+
+def local_path(location: str) -> Path:
+    if not location:
+        raise ReleaseError("the location is empty")
+    if found := re.match(r"(\w\w+):/", location):
+        raise ReleaseError(f"a URI starts with {found[1]}://, not {found[0]} (pass it as text: a Path drops a slash)")
+    return Path(os.path.expanduser(location)).absolute()  # noqa: PTH111 (Path's raises on an unknown ~name)
 
 
 @contextlib.contextmanager

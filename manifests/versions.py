@@ -38,7 +38,7 @@ def find_manifest(location: str | os.PathLike[str], version: int | None = None) 
     """A release's storage and the path of one manifest in it, given the release's folder or a manifest."""
     storage, path = open_storage(location), MANIFEST
     base, mark, query = storage.locate().partition("?") if storage.remote else (storage.locate(), "", "")
-    found = re.fullmatch(r"(.*?/)((?:versions/)?[^/]+\.json)", base)
+    found = re.fullmatch(r"(.*?/)(versions/[0-9]+-[0-9]+\.json|[^/]+\.json)", base)
     if found and not Path(base).is_dir():
         storage, path = open_storage(found[1] + mark + query), found[2]
     if version is not None:

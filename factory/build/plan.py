@@ -67,8 +67,6 @@ def plan_release(
         raise FactoryError(f"unknown format {format!r}: {suggestion(format, get_args(Format))}")
     if not 0 <= seed <= MAX_SEED:
         raise FactoryError(f"the seed must be between 0 and {MAX_SEED}")
-    if out == "":
-        raise FactoryError("the output location is empty")
     shard_size, group_size = layout or choose_layout(recipe)
     if shard_size > 1 and shard_size * _largest_episode(recipe) > 2 * SHARD_BYTES:
         raise FactoryError(f"shards of {shard_size:,} such episodes are past the limit of {SHARD_BYTES >> 19} MiB")
@@ -86,7 +84,8 @@ def plan_release(
         shard_size=shard_size,
         group_size=group_size,
     )
-    storage = open_storage(out or "releases/" + re.sub(r"[^\w-]+", "-", f"{recipe.name}-seed{seed}"))
+    default = "releases/" + re.sub(r"[^\w-]+", "-", f"{recipe.name}-seed{seed}")
+    storage = open_storage(default if out is None else out)
     folder = read_folder(storage, spec, n)
     return Plan(recipe, folder.spec or spec, n, storage, folder)
 

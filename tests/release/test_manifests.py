@@ -84,13 +84,28 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
 
 @pytest.mark.parametrize(
     ("location", "cause"),
-    [("nowhere", "has no manifest.json"), ("file", "is a file, not a folder"), ("gs://bucket/x", "not supported")],
+    [
+        ("nowhere", "has no manifest.json"),
+        ("~no-such-user/x", "/~no-such-user/x is not a release"),
+        ("file", "is a file, not a folder"),
+        ("gs://bucket/x", "not supported"),
+        (Path("s3://bucket/x"), "a Path drops a slash"),
+        ("", "is empty"),
+    ],
 )
 def test_what_is_not_a_release_is_named(tmp_path, monkeypatch, location, cause):
     monkeypatch.chdir(tmp_path)
     Path("file").touch()
     with pytest.raises(ReleaseError, match=cause):
         open_release(location)
+
+
+@pytest.mark.parametrize("name", ["versions", "a b%20é", "first.json"])
+def test_every_way_to_name_a_folder(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    folder = write_release(tmp_path / name, 8)
+    for location in (folder, f"~/{name}", folder.as_uri(), folder / "manifest.json", folder / "versions/0001-8.json"):
+        assert open_release(location).uri == str(folder)
 
 
 def test_every_way_to_name_a_version(tmp_path, monkeypatch):
