@@ -11,6 +11,7 @@ import numpy as np
 from factory.build.driver import Progress, quiet
 from factory.errors import FactoryError
 from manifests import Episode, Release
+from manifests.storage import local_path
 
 # Chunks that hold only padding are never stored, which saves what compression would at a fraction of its time.
 CHUNK_ROWS, CHUNK_FEATURES = 256, 8
@@ -25,7 +26,7 @@ def batch_sizes(release: Release) -> list[int]:
 
 def export_hdf5(
     release: Release,
-    target: Path,
+    target: str | os.PathLike[str],
     *,
     batch_size: int | None = None,
     overwrite: bool = False,
@@ -37,22 +38,32 @@ def export_hdf5(
             f"a dump loader splits a whole batch at one row, which a batch size of {batch_size} would get wrong with "
             f"blocks of {release.block}; these sizes work: {', '.join(map(str, batch_sizes(release)))}"
         )
-    if target.parts[0] == "s3:":
-        raise FactoryError("a dump is written to a local file: export it, then upload it")
-    if target.exists() and not overwrite:
-        raise FactoryError(f"{target} exists: name another file, or pass --overwrite")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    path = _free_path(target, overwrite)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         # Without the chunk cache a full disk fails the write that meets it, and not the closing of the file.
         with h5py.File(partial, "w", rdcc_nbytes=0) as dump:
             _write_dump(dump, release, progress)
             dump["original_batch_size"] = [batch_size or release.block]
-        partial.replace(target)
+        partial.replace(path)
     except OSError as error:  # HDF5's own message runs to several lines, and names the partial file
-        raise FactoryError(f"cannot write {target}: {os.strerror(error.errno) if error.errno else error}") from error
+        raise FactoryError(f"cannot write {path}: {os.strerror(error.errno) if error.errno else error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _free_path(target: str | os.PathLike[str], overwrite: bool) -> Path:
+    if "://" in os.fspath(target):
+        raise FactoryError("a dump is written to a local file: export it, then upload it")
+    path = local_path(os.fspath(target)).resolve()  # a link is written through, not replaced
+    if not (folder := next(filter(Path.exists, path.parents))).is_dir():
+        raise FactoryError(f"{folder} is a file, not a folder")
+    if path.exists() and not path.is_file():
+        raise FactoryError(f"{path} is a folder or a device: name a file, such as dump.h5")
+    if path.exists() and not overwrite:
+        raise FactoryError(f"{path} exists: name another file, or pass --overwrite")
+    return path
 
 
 def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:

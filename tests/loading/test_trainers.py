@@ -88,7 +88,14 @@ def test_a_dump_holds_every_episode_under_the_names_that_both_projects_read(tmp_
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["dump.h5", "--batch-size", "6"], "these sizes work: 1, 2, 4, 8"), (["s3://bucket/dump.h5"], "a local file")],
+    [
+        (["dump.h5", "--batch-size", "6"], "these sizes work: 1, 2, 4, 8"),
+        (["s3://bucket/dump.h5"], "a local file"),
+        (["gs://bucket/dump.h5"], "a local file"),
+        ([""], "is empty"),
+        ([".", "--overwrite"], "is a folder"),
+        ([f"{__file__}/out/dump.h5"], "test_trainers.py is a file, not a folder"),
+    ],
 )
 def test_export_refuses_what_it_cannot_do_before_writing(uneven, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
@@ -107,3 +114,11 @@ def test_export_replaces_a_file_only_on_request_and_only_with_a_whole_dump(uneve
     assert damage_shard(damaged, "flip") in export(damaged, target, "--overwrite").output
     assert [file.read_text() for file in target.parent.iterdir()] == ["precious"]
     assert export(uneven, target, "--overwrite").exit_code == 0 and h5py.is_hdf5(target)
+
+
+def test_export_follows_a_tilde_and_a_link(uneven, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "link.h5").symlink_to("disk/dump.h5")
+    assert export(uneven, "~/link.h5").exit_code == 0
+    assert h5py.is_hdf5(tmp_path / "disk/dump.h5") and (tmp_path / "link.h5").is_symlink()

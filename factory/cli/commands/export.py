@@ -1,7 +1,5 @@
 """`factory export`."""
 
-from pathlib import Path
-
 import click
 
 from factory.errors import require_extra
@@ -9,10 +7,10 @@ from factory.errors import require_extra
 
 @click.command("export")
 @click.argument("release")
-@click.option("--to", "target", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .h5 file.")
+@click.option("--to", "target", required=True, metavar="FILE.h5", help="Where the dump goes.")
 @click.option("--batch-size", type=int, help="Refuse unless a dump loader can use this batch size.")
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
-def command(release: str, target: Path, batch_size: int | None, overwrite: bool) -> None:
+def command(release: str, target: str, batch_size: int | None, overwrite: bool) -> None:
     """Write an HDF5 dump for TFM-Playground or nanoTabPFN."""
     require_extra("hdf5", "h5py")
     from factory.build.display import show_progress
