@@ -27,7 +27,7 @@ class Folder:
 def read_folder(storage: Storage, wanted: Spec, episodes: int) -> Folder:
     # Listed first: a racing build writes its spec before anything else that could be seen here.
     names = set(storage.names()) - _HARMLESS
-    specs = _read_specs(storage)
+    specs = read_specs(storage)
     newest = read_if_sound(storage, MANIFEST) if MANIFEST in names else None
     if not specs and not newest:
         claims = storage.names(SPECS)
@@ -55,9 +55,9 @@ def claim(storage: Storage, spec: Spec, folder: Folder) -> Iterator[None]:
     """Hold a folder for one spec. S3 has no locks, so a build writes its claim and only then looks for rivals."""
     path, won = spec_path(spec), False
     try:
-        if spec not in _read_specs(storage):
+        if spec not in read_specs(storage):
             storage.write(path, spec.encode(), durable=True)
-        for rival in [] if folder.published else _read_specs(storage):
+        for rival in [] if folder.published else read_specs(storage):
             _refuse(storage, list(differences(rival.model_dump(), spec.model_dump())))
         won = True
         if folder.only_copy:
@@ -95,7 +95,7 @@ def _is_ours(name: str) -> bool:
     return bool(re.fullmatch(r"[0-9a-f]{16}\.(json|marker)", name))
 
 
-def _read_specs(storage: Storage) -> list[Spec]:
+def read_specs(storage: Storage) -> list[Spec]:
     specs = []
     for name in filter(_is_ours, storage.names(SPECS)):
         with contextlib.suppress(DamageError):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from factory.build.driver import Progress, quiet, scheduling
-from factory.build.provenance import generator_differences, generator_identity, listed, require_generator
+from factory.build.folder import read_specs
+from factory.build.provenance import differences, generator_differences, generator_identity, listed, require_generator
 from factory.build.regenerate import Comparison, regenerate
 from factory.build.words import count
 from factory.errors import FactoryError
@@ -95,6 +96,9 @@ def _manifest_problems(release: Release) -> list[str]:
     manifest, storage, problems = release.manifest, release.storage, []
     if release_content(manifest.shards) != manifest.content:
         problems.append(f"{_where(release)}: its content digest is not that of its shards")
+    if (specs := read_specs(storage)) and manifest.spec() not in specs:
+        changes = listed(list(differences(manifest.spec().model_dump(), specs[0].model_dump())))
+        problems.append(f"{_where(release)} has been changed since the build: its {changes}")
     for path in {version_path(manifest), *(version.path for version in list_versions(storage))}:
         if not (version := read_if_sound(storage, path)):
             problems.append(f"{storage.locate(path)} is missing or damaged")

@@ -17,13 +17,25 @@ def elsewhere(monkeypatch):
         monkeypatch.setenv(name, value)
 
 
+def forge(folder, change):
+    """Edit a release's account of itself, and leave no record of the original."""
+    edit_manifests(folder, change)
+    shutil.rmtree(folder / "specs")
+
+
+def test_verify_notices_a_seed_that_was_changed_in_every_manifest(built):
+    edit_manifests(built, lambda manifest: manifest.update(seed=1))
+    result = factory("verify", built, "--workers", 1)
+    assert result.exit_code == 1 and "changed since the build: its seed is 1, not 0" in result.stdout
+
+
 def test_verify_regenerates_a_sample(reference):
     result = factory("verify", reference, "--regenerate", 20, "--workers", 1)
     assert result.exit_code == 0 and "20 equal, 0 close, 0 different" in result.stdout and "Note" not in result.stdout
 
 
 def test_episodes_that_their_seed_does_not_yield_are_a_problem(built):
-    edit_manifests(built, lambda manifest: manifest.update(seed=1))
+    forge(built, lambda manifest: manifest.update(seed=1))
     result = factory("verify", built, "--regenerate", 3, "--workers", 1)
     assert result.exit_code == 1 and result.stdout.count("its seed yields another") == 3
 
@@ -32,7 +44,7 @@ def test_another_generator_is_neither_a_match_nor_damage(built):
     def change(manifest):
         manifest["seed"], manifest["generator"]["libraries"]["numpy"] = 1, "1.0"
 
-    edit_manifests(built, change)
+    forge(built, change)
     result = factory("verify", built, "--regenerate", 3, "--workers", 1)
     assert result.exit_code == 0 and "0 equal" in result.stdout
     assert 'the generator differs (the release\'s libraries.numpy is "1.0"' in result.stdout
@@ -55,14 +67,14 @@ def test_the_manifest_alone_remakes_every_byte(reference, tmp_path):
 
 
 def test_a_rebuild_can_change_format_and_reports_a_generator_that_made_no_difference(built, tmp_path):
-    edit_manifests(built, lambda manifest: manifest["generator"].update(source_digest="other"))
+    forge(built, lambda manifest: manifest["generator"].update(source_digest="other"))
     result = factory("rebuild", built, "--out", tmp_path / "out", "--format", "zarr", "--workers", 1)
     assert "matches the manifest, although the generator differs (the release's source_digest" in result.stdout
     assert open_release(tmp_path / "out").manifest.format == "zarr"
 
 
 def test_another_prior_version_is_refused_before_any_work(built, tmp_path):
-    edit_manifests(built, lambda manifest: manifest["generator"].update(prior_version=0))
+    forge(built, lambda manifest: manifest["generator"].update(prior_version=0))
     assert "prior_version is 0" in refusal("rebuild", built, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -71,7 +83,7 @@ def test_a_recipe_from_another_generator_is_reported_without_hiding_the_verdict(
     def change(manifest):
         manifest["recipe"]["later_key"], manifest["generator"]["source_digest"] = 1, "other"
 
-    edit_manifests(built, change)
+    forge(built, change)
     output = factory("verify", built, "--regenerate", 3, "--workers", 1).stdout
     assert all(words in output for words in ("Nothing was regenerated", "the generator differs", "is intact"))
 
