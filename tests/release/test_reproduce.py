@@ -92,3 +92,8 @@ def test_likeness():
     episode = make_episode(rows=200)
     others = episode, dataclasses.replace(episode, x=episode.x + 1e-5), dataclasses.replace(episode, y=episode.y[::-1])
     assert [likeness(episode, other) for other in (*others, make_episode())] == ["equal", "close", *["different"] * 2]
+
+
+def test_a_rebuild_that_generated_nothing_claims_no_proof(built):
+    output = factory("rebuild", built, "--out", built, "--workers", 1).stdout
+    assert "choose an empty folder" in output and "Every content digest matches" not in output

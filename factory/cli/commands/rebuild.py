@@ -27,6 +27,8 @@ def command(
             manifest, out, format, workers, ray=ray, allow_mixed_numerics=allow_mixed_numerics, progress=progress
         )
     click.echo(describe_summary(summary))
-    click.echo(
-        "Every content digest matches the manifest" + (f", although {' and '.join(reasons)}." if reasons else ".")
-    )
+    if not summary.generated:
+        click.echo("The stored digests match the manifest. To prove that it can be remade, choose an empty folder.")
+        return
+    although = f", although {' and '.join(reasons)}" if reasons else ""
+    click.echo(f"Every content digest matches the manifest{although}.")
