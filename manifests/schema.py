@@ -1,5 +1,6 @@
 """The JSON documents of a release. Every size is bounded and every path is fixed by a pattern."""
 
+import codecs
 import hashlib
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
@@ -196,7 +197,7 @@ D = TypeVar("D", bound=Document)
 
 def parse(model: type[D], text: bytes, where: str) -> D:
     try:
-        return model.model_validate_json(text)
+        return model.model_validate_json(text.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
     if first["loc"] == ("format_version",) and isinstance(first["input"], int) and first["input"] > FORMAT_VERSION:

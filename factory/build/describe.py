@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from factory.build.driver import Summary
 from factory.build.plan import Plan
 from factory.build.words import count, duration, size
@@ -88,7 +90,7 @@ def describe_episode(episode: Episode) -> str:
 
 def _spec_rows(spec: Spec, episodes: int) -> dict[str, Any]:
     shape = spec.recipe.get("shape", {})
-    ranges = [f"{'–'.join(map(str, dict.fromkeys(shape[key])))} {key}" for key in ("rows", "features") if key in shape]
+    ranges = [f"{'–'.join(map(str, np.unique(shape[key])))} {key}" for key in ("rows", "features") if key in shape]
     shards = count(spec.count_shards(episodes), f"{spec.format} shard")
     return {
         "Recipe": f"{spec.name}, seed {spec.seed}" + ", a curriculum" * spec.ordered,

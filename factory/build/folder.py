@@ -38,11 +38,11 @@ def read_folder(storage: Storage, wanted: Spec, episodes: int) -> Folder:
         return Folder(records=_shard_manifests(storage))
     for spec in [newest] if newest else specs:
         _refuse_another_release(storage, spec, wanted)
-    spec = newest.spec() if newest else specs[0]
     twin = newest and read_if_sound(storage, version_path(newest))
     if newest and twin and twin != newest:
         both = f"{storage.locate(MANIFEST)} and {version_path(newest)}"
         raise FactoryError(f"{both} should be the same: delete the one that was changed, and run this again")
+    spec = (twin or newest or specs[0]).spec()  # an editor may have reordered the keys of manifest.json
     finished = _nearest_version(storage, episodes, newest)
     published = [] if not finished else finished.shards
     if finished and finished.episodes < episodes:

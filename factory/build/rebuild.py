@@ -30,6 +30,8 @@ def rebuild_release(
         raise FactoryError(f"{reason}: install episode-factory {original.generator.package_version} to remake it")
     layout = original.shard_size, original.group_size
     recipe = recorded_recipe(original, here)
+    if recipe.shape.block != original.block:
+        raise FactoryError(f"the manifest has been edited: its block is {original.block}, and its recipe's is not")
     plan = plan_release(recipe, original.episodes, out, original.seed, format or original.format, layout)
     summary = run_plan(plan, workers, ray, allow_mixed_numerics, progress)
 

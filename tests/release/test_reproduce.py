@@ -1,13 +1,14 @@
 """Regenerating and rebuilding prove a release, and say exactly why when they cannot."""
 
 import dataclasses
+import json
 import shutil
 
 import pytest
 
 from factory.build.regenerate import likeness
 from manifests import open_release
-from tests.release.helpers import OLD_BLAS, edit_manifests, factory, refusal, snapshot
+from tests.release.helpers import OLD_BLAS, TINY, N, edit_manifests, factory, refusal, snapshot
 from tests.support import make_episode
 
 
@@ -97,3 +98,16 @@ def test_likeness():
 def test_a_rebuild_that_generated_nothing_claims_no_proof(built):
     output = factory("rebuild", built, "--out", built, "--workers", 1).stdout
     assert "choose an empty folder" in output and "Every content digest matches" not in output
+
+
+def test_a_shape_edited_in_the_manifest_is_shown_and_refused(built, tmp_path):
+    edit_manifests(built, lambda manifest: manifest["recipe"]["shape"].update(rows=50, block=3))
+    assert "50 rows, 3–5 features" in factory("inspect", built).stdout
+    assert "has been edited" in refusal("rebuild", built, "--out", tmp_path / "out")
+
+
+def test_a_manifest_that_an_editor_reformatted_still_verifies_and_grows(built):
+    path = built / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True), "utf-8-sig", newline="\r\n")
+    assert factory("verify", built, "--workers", 1).exit_code == 0
+    assert "and reused 512" in factory("build", *TINY, "--n", N + 1, "--out", built, "--workers", 1).stdout
