@@ -39,15 +39,20 @@ def check_node(job: Job) -> str:
     here = loaded_generator(job.spec.recipe["generator"])
     if found := generator_differences(job.spec.generator, here):
         raise FactoryError(f"{node} runs different generator code: the build's {listed(found)}")
-    try:
-        job.storage.open(job.marker)
-    except MissingFileError:
-        raise FactoryError(
-            f"{node} cannot see {job.storage.locate()}: write to a shared file system or an s3:// URI"
-        ) from None
+    check_sight(job.storage, job.marker)
     if job.fingerprint not in (None, numeric_fingerprint()):
         raise mixed_numerics({"the other shards": job.fingerprint or "", node: numeric_fingerprint()})
     return numeric_fingerprint()
+
+
+def check_sight(storage: Storage, path: str) -> None:
+    """Refuse to work on a machine that lacks a file which the driver can see."""
+    try:
+        storage.open(path)
+    except MissingFileError:
+        raise FactoryError(
+            f"node {socket.gethostname()} cannot see {storage.locate()}: use a shared file system or an s3:// URI"
+        ) from None
 
 
 def mixed_numerics(fingerprints: dict[str, str]) -> FactoryError:

@@ -12,6 +12,7 @@ from factory.build.driver import Progress, quiet, scheduling
 from factory.build.folder import read_specs
 from factory.build.provenance import differences, generator_differences, generator_identity, listed, require_generator
 from factory.build.regenerate import Comparison, regenerate
+from factory.build.tasks import check_sight
 from factory.build.words import count
 from factory.errors import FactoryError
 from factory.identity import worker_environment
@@ -46,6 +47,8 @@ def verify_release(
     rejections: Counter[str] | None = Counter()
     found, done = {}, 0
     with scheduling(workers, ray, {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as scheduler:
+        if scheduler.distributed:  # or a node's own empty disk would pass for a release that has lost its shards
+            scheduler.on_each_node(partial(check_sight, release.storage), release.manifest_path)
         audit = partial(_audit, release.storage, manifest.spec())
         for number, problems, counts in scheduler.map(audit, enumerate(manifest.shards)):
             if problems:

@@ -13,6 +13,7 @@ import pytest
 
 from cluster import SchedulerError, open_scheduler
 from factory.build import build_release, provenance
+from factory.build.verify import verify_release
 from factory.errors import FactoryError
 from tests.release.helpers import (
     FACTORY,
@@ -27,6 +28,7 @@ from tests.release.helpers import (
     wait_until,
 )
 from tests.release.schedulers import SchedulerContract
+from tests.support import write_release
 
 NODE = {"num_cpus": 1, "object_store_memory": 80 << 20}
 ROOT = Path(__file__).parents[2]
@@ -86,6 +88,14 @@ def test_a_node_that_cannot_see_the_output_stops_the_build(cluster, tmp_path, mo
     with pytest.raises(FactoryError, match=r"node .* cannot see /proc/self/cwd/out"):
         build_release(tiny_recipe(), 8, "/proc/self/cwd/out", ray=cluster.address)
     assert snapshot(tmp_path) == {}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_node_that_cannot_see_a_release_does_not_call_it_damaged(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not verify_release(write_release(tmp_path / "out", 8), ray=cluster.address).problems
+    with pytest.raises(FactoryError, match=r"node .* cannot see /proc/self/cwd/out"):
+        verify_release("/proc/self/cwd/out", ray=cluster.address)
 
 
 def test_a_node_with_other_code_stops_the_build(cluster, tmp_path, monkeypatch):
