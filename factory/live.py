@@ -10,6 +10,7 @@ from typing import Any
 
 from cluster import Pool, usable_cpus
 from factory.build.plan import choose_layout
+from factory.build.provenance import require_generator
 from factory.errors import FactoryError
 from factory.identity import PRIOR_VERSION, worker_environment
 from factory.recipes import Recipe, load_recipe
@@ -39,8 +40,10 @@ def stream(
         raise FactoryError('settings is a list such as ["shape.rows=256"], and goes with a variant or a recipe file')
     if workers is None:
         workers = max(1, usable_cpus() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe, settings)
+    require_generator(recipe.generator)
     return LiveStream(
-        recipe if isinstance(recipe, Recipe) else load_recipe(recipe, settings),
+        recipe,
         _within("n", ENDLESS if n is None else n, 1, ENDLESS),
         _within("seed", seed, 0, MAX_SEED),
         _within("workers", workers, 1, 4096),

@@ -108,3 +108,9 @@ def test_an_unguarded_script_keeps_torch_and_the_generator_in_separate_processes
 def test_a_bad_request_fails_before_anything_starts(options, message):
     with pytest.raises(FactoryError, match=message):
         factory.stream(**{"recipe": "g2b"} | options)
+
+
+def test_a_baseline_without_its_extra_names_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tabicl", None)
+    with pytest.raises(FactoryError, match=re.escape("pip install '.[baselines]'")):
+        factory.stream("tabicl-v1")
