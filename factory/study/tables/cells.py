@@ -21,7 +21,7 @@ def typed_columns(cells: pd.DataFrame, delimiter: str) -> pd.DataFrame:
     # One program wrote the file, so a column that shows its decimal mark speaks for those that could have either.
     shown = {mark for reading in readings if len(reading) == 1 for mark in reading}
     typed = [
-        _choose(reading, shown, column, delimiter).reindex(cells.index) if reading else _respell(_tidy(column))
+        _choose(reading, shown, column, delimiter).reindex(cells.index) if reading else _categories(_tidy(column))
         for column, reading in zip(columns, readings, strict=True)
     ]
     return pd.concat(typed, axis=1)
@@ -32,16 +32,18 @@ def _tidy(column: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(MISSING))
 
 
-def _respell(column: pd.Series) -> pd.Series:
-    """Join a stray "Male." to "male". Spellings of like frequency stay apart, as the vowels "hid" and "hId" must."""
+def _categories(column: pd.Series) -> pd.Series:
+    """A rare "Male" beside "male" is refused. At like frequency they are two names, like the vowels hid and hId."""
     counts = column.value_counts()
-    usual: dict[str, str] = {}
-    strays = {}
+    commonest: dict[str, str] = {}
     for name, count in counts.items():
-        commonest = usual.setdefault(name.casefold().removesuffix("."), name)
-        if commonest != name and count * STRAY_RATIO <= counts[commonest]:
-            strays[name] = commonest
-    return column.replace(strays)
+        usual = commonest.setdefault(name.casefold().removesuffix("."), name)
+        if usual != name and (count * STRAY_RATIO <= counts[usual] or usual.casefold() != name.casefold()):
+            raise FactoryError(
+                f"{name!r} on line {column.eq(name).idxmax()} of column {column.name!r} could be {usual!r} or another "
+                "category: spell them alike, or name them further apart"
+            )
+    return column
 
 
 def _plain_readings(column: pd.Series) -> dict[str, pd.Series]:
