@@ -134,6 +134,10 @@ REFUSED = {
     "'1,250' on line 2 of column 'a' could be 1250 or 1.25": ("table.csv", "a;target\n" + "1,250;x\n900;y\n" * 6),
     "'bern' on line 3 of column 'town' could be 'Bern'": ("table.csv", CLEAN.replace("Bern", "bern", 1)),
     "'yes.' on line 2 of column 'target' could be 'yes'": ("table.csv", CLEAN.replace("yes", "yes.", 3)),
+    "mixes units: it has '50%' on line 2 and '0.6' on line 3": ("table.csv", "a,target\n" + "50%,x\n0.6,y\n" * 6),
+    r"mixes units: it has '\$5' on line 2 and '¥600'": ("table.csv", "a,target\n" + "$5,x\n¥600,y\n" * 6),
+    "holds numbers, but line 3 has '1100.25 kg'": ("table.csv", with_sizes("{} kg".format)),
+    "holds numbers, but line 3 has '1100€25'": ("table.csv", CLEAN.replace("1100.25", "1100€25")),
     "only one value": ("table.csv", FRAME.assign(target="yes").to_csv()),
     "too large for float32": ("table.csv", FRAME.assign(size=1e60).to_csv()),
     "300 classes": ("table.csv", with_target([f"id{n}" for n in range(300)]).to_csv()),
@@ -166,3 +170,8 @@ def test_a_folder_gives_its_tables_in_order_of_name(tmp_path):
 
 def test_the_bundled_tables_cover_both_tasks():
     assert [table.n_classes for table in load_tables(None)] == [2, 10, 3, 3, 0]
+
+
+def test_a_symbol_that_the_whole_column_shares_is_dropped(tmp_path):
+    table = load_text(tmp_path, "a,b,c,target\n" + "-$1.5,12 %,3€,x\n$ 2,-7%,,y\n" * 6)
+    np.testing.assert_array_equal(table.x[:2], [[-1.5, 12, 3], [2, -7, np.nan]])

@@ -11,6 +11,7 @@ MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", r"\n")
 # These are also honest names of categories, so they mean a missing cell only among numbers.
 MISSING_NUMBER = ("none", "-", "–", "—", ".", "inf", "-inf")
 STRAY_RATIO = 10
+SYMBOLS = "$€£¥%"
 _GROUP_MARKS = {".": ", '’", ",": ". '’"}  # by decimal mark
 
 
@@ -61,19 +62,25 @@ def _plain_readings(column: pd.Series) -> dict[str, pd.Series]:
 
 def _readings(column: pd.Series) -> dict[str, pd.Series]:
     """The column as numbers under each decimal mark that fits all its cells. Empty for a column of categories."""
-    text = column[column.notna() & ~column.str.lower().isin(MISSING_NUMBER)]
-    text = text.str.replace(r"\s*[$€£¥%]\s*", "", regex=True).str.replace("−", "-")
+    written = column[column.notna() & ~column.str.lower().isin(MISSING_NUMBER)].str.replace("−", "-")
+    text = written.str.replace(rf"^([-+]?)[{SYMBOLS}]\s*|\s*[{SYMBOLS}]$", r"\1", regex=True)
     fits = {mark: text.str.fullmatch(_number_pattern(mark)) for mark in _GROUP_MARKS}
     readings = {mark: _parse(text, mark) for mark, fit in fits.items() if fit.all()}
     best = max(fits.values(), key=pd.Series.sum)
     if not readings and _is_meant_as_numbers(text[best], text[~best]):
         line = best.idxmin()
         raise FactoryError(f"column {column.name!r} holds numbers, but line {line} has {column[line]!r}")
+    if readings and (units := written.str.replace(f"[^{SYMBOLS}]", "", regex=True).drop_duplicates()).size > 1:
+        cells = " and ".join(f"{column[line]!r} on line {line}" for line in units.index[:2])
+        raise FactoryError(f"column {column.name!r} mixes units: it has {cells}")
     return readings
 
 
 def _is_meant_as_numbers(numbers: pd.Series, others: pd.Series) -> bool:
     """Categories such as 2, 3, 4 and "5more" are few and whole."""
+    with_units = others[others.str.fullmatch(r"[-+]?\d+(?:[.,]\d+ ?| )\D{1,5}")]
+    if with_units.nunique() > FEW_VALUES and 2 * len(with_units) > len(others):
+        return True
     measured = numbers.nunique() > FEW_VALUES or numbers.str.contains(r"[.,]\d").any()
     return measured and (len(numbers) > len(others) or others.str.fullmatch(r"[-+(]?[\d.,' ]+[-)]?").all())
 
