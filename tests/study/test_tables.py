@@ -138,6 +138,7 @@ REFUSED = {
     r"mixes units: it has '\$5' on line 2 and '¥600'": ("table.csv", "a,target\n" + "$5,x\n¥600,y\n" * 6),
     "holds numbers, but line 3 has '1100.25 kg'": ("table.csv", with_sizes("{} kg".format)),
     "holds numbers, but line 3 has '1100€25'": ("table.csv", CLEAN.replace("1100.25", "1100€25")),
+    "'1.250' on line 2 of column 'a' could be 1.25 or 1250": ("table.tsv", "a\ttarget\n" + "1.250\tx\n900\ty\n" * 6),
     "only one value": ("table.csv", FRAME.assign(target="yes").to_csv()),
     "too large for float32": ("table.csv", FRAME.assign(size=1e60).to_csv()),
     "300 classes": ("table.csv", with_target([f"id{n}" for n in range(300)]).to_csv()),

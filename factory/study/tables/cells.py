@@ -101,7 +101,7 @@ def _choose(reading: dict[str, pd.Series], shown: set[str], column: pd.Series, d
     if len(shown) == 1:
         return reading[min(shown)]
     line = first.ne(rest[0]).idxmax()
-    if delimiter != ";" and "," not in column[line]:
+    if delimiter == "," and "," not in column[line]:
         return reading["."]
     raise FactoryError(
         f"{column[line]!r} on line {line} of column {column.name!r} could be {first[line]:g} or {rest[0][line]:g}: "
