@@ -52,6 +52,8 @@ SAVED = {
     "a title and blank rows": "Sizes and the target,,\n\n" + CLEAN.replace("\n", "\n,,\n", 3),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "row numbers": FRAME.to_csv(),
+    "row numbers saved again": FRAME.assign(**dict.fromkeys(["Unnamed: 0", "Unnamed: 0.1"], range(ROWS))).to_csv(),
+    "an empty column between others": CLEAN.replace(",", ",,"),
     "capitals in the header": CLEAN.replace("target", "Target"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308", 6),
     "an unlabelled row": CLEAN + "5.5,Bern,\n",
@@ -67,6 +69,7 @@ def test_a_csv_file_reads_the_same_however_it_was_saved(tmp_path, form):
 def test_parquet_and_arff_read_as_csv_does(tmp_path):
     assert_is_the_sample(load_frame(tmp_path, FRAME))
     assert_is_the_sample(load_frame(tmp_path, FRAME.astype({"town": "category", "size": "Float64"}).set_axis(SIZE)))
+    assert_is_the_sample(load_frame(tmp_path, FRAME.reset_index(names="Unnamed: 0")))
     data = FRAME.to_csv(index=False, header=False, na_rep="?")
     assert_is_the_sample(load_text(tmp_path, f"{ARFF}@data\n{data}", "table.arff"))
 
@@ -139,6 +142,7 @@ REFUSED = {
     "holds numbers, but line 3 has '1100.25 kg'": ("table.csv", with_sizes("{} kg".format)),
     "holds numbers, but line 3 has '1100€25'": ("table.csv", CLEAN.replace("1100.25", "1100€25")),
     "'1.250' on line 2 of column 'a' could be 1.25 or 1250": ("table.tsv", "a\ttarget\n" + "1.250\tx\n900\ty\n" * 6),
+    "column 2 has values but no name": ("table.csv", CLEAN.replace("town", "")),
     "only one value": ("table.csv", FRAME.assign(target="yes").to_csv()),
     "too large for float32": ("table.csv", FRAME.assign(size=1e60).to_csv()),
     "300 classes": ("table.csv", with_target([f"id{n}" for n in range(300)]).to_csv()),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from factory.study.tables.cells import typed_columns
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
+# What pandas calls a saved index. It gives away the label of a sorted table.
+ROW_NUMBER = re.compile(r"Unnamed: 0(\.\d+)*")
 
 
 def read_file(path: Path, target: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -31,7 +34,8 @@ def read_file(path: Path, target: str) -> tuple[pd.DataFrame, pd.Series]:
     found = _positions(names, target)
     if len(found) != 1:
         raise FactoryError(f"{len(found)} columns are named {target!r}") if found else _no_target(names, target)
-    return frame.iloc[:, [i for i in range(len(names)) if i != found[0]]], frame.iloc[:, found[0]]
+    features = [i for i, name in enumerate(names) if i != found[0] and not ROW_NUMBER.fullmatch(name)]
+    return frame.iloc[:, features], frame.iloc[:, found[0]]
 
 
 def _positions(names: Sequence[str], target: str) -> list[int]:
@@ -74,8 +78,11 @@ def _read_csv(path: Path, target: str) -> pd.DataFrame:
         if row == header:
             raise FactoryError(f"line {line} repeats the header")
     cells = pd.DataFrame([row[:width] for row in rows.values()], index=list(rows), columns=header[:width], dtype=str)
-    # A column with no name is a saved row number, which gives away the label of a sorted table.
-    return typed_columns(cells.loc[:, ~cells.columns.str.fullmatch(r"\s*|Unnamed: \d+")], delimiter)
+    nameless = cells.columns.str.fullmatch(r"\s*")
+    for position in nameless.nonzero()[0]:
+        if position and cells.iloc[:, position].str.strip().any():  # the first is a saved row number
+            raise FactoryError(f"column {position + 1} has values but no name: name it, or remove it")
+    return typed_columns(cells.loc[:, ~nameless], delimiter)
 
 
 def _find_header(text: str, target: str) -> tuple[str, int]:
