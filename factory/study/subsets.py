@@ -12,7 +12,10 @@ def named(tables: Sequence[RealTable], names: str) -> list[RealTable]:
     """The tables in a list of names with commas, or in the file `@FILE` with one name a line."""
     listed = names.split(",")
     if names.startswith("@"):
-        listed = Path(names[1:]).read_text("utf-8-sig", errors="replace").splitlines()
+        try:
+            listed = Path(names[1:]).read_text("utf-8-sig").splitlines()
+        except UnicodeDecodeError:
+            raise FactoryError(f"{names[1:]} is not UTF-8 text: save it again as UTF-8") from None
     known = {table.name: table for table in tables}
     wanted = dict.fromkeys(filter(None, map(str.strip, listed)))
     if not wanted:

@@ -151,3 +151,8 @@ def test_intervals_are_those_of_a_paired_t_test():
 def test_a_bad_request_is_refused_before_any_work(tmp_path, arguments, cause):
     assert cause in refusal("ablate", *arguments, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_list_of_tables_in_another_encoding_is_refused_as_such(tmp_path):
+    (tmp_path / "list.txt").write_text("iris\n", "utf-16")
+    assert "list.txt is not UTF-8" in refusal("ablate", "g1a", f"--tables=@{tmp_path / 'list.txt'}")
