@@ -10,8 +10,10 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from cluster import Pool, SchedulerError, usable_cpus
+from factory.build.provenance import require_generator
 from factory.errors import FactoryError
 from factory.recipes import Recipe, load_recipe
+from factory.study.cuts import cuts_of
 from factory.study.episodes import Episodes
 from factory.study.metrics import METRICS, Predictor, Scores, score_table, with_stressed_mean
 from factory.study.presets import Protocol, Training, changed, check_size
@@ -58,6 +60,7 @@ def parse_entry(label: str, settings: Sequence[str], training: Training, episode
     if episodes is not None and episodes < training.batch_size:
         raise FactoryError(f"{episodes} episodes are fewer than one batch of {training.batch_size}")
     recipe = load_recipe(source, settings)
+    require_generator(recipe.generator)
     check_size(recipe.shape, training)
     return Entry(label, recipe, training, episodes or training.steps * training.batch_size)
 
@@ -77,6 +80,10 @@ class Ablation:
     protocol: Protocol
     conditions: Sequence[str]
     device: str | None = None
+
+    def __post_init__(self) -> None:
+        for table in self.tables:  # one that cannot be cut is refused now, not after hours of training
+            cuts_of(table, self.protocol)
 
     def run(self, entries: Sequence[Entry], seeds: Sequence[int], workers: int | None = None) -> Iterator[Outcome]:
         """Each entry at each seed, as they finish. Whatever the workspace holds already is not done again."""

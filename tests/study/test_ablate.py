@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -156,3 +157,14 @@ def test_a_bad_request_is_refused_before_any_work(tmp_path, arguments, cause):
 def test_a_list_of_tables_in_another_encoding_is_refused_as_such(tmp_path):
     (tmp_path / "list.txt").write_text("iris\n", "utf-16")
     assert "list.txt is not UTF-8" in refusal("ablate", "g1a", f"--tables=@{tmp_path / 'list.txt'}")
+
+
+def test_a_missing_extra_or_a_table_that_cannot_be_scored_is_refused_before_any_work(tmp_path, monkeypatch):
+    find = importlib.util.find_spec
+    monkeypatch.setattr(
+        importlib.util, "find_spec", lambda name, *more: None if name == "tabicl" else find(name, *more)
+    )
+    real = write_tables(tmp_path / "real", replace(table("lonely", 2), y=(np.arange(300) == 0).astype(int)))
+    assert "pip install '.[baselines]'" in refusal("ablate", "g1a", "tabicl-v2", "--out", tmp_path / "out")
+    assert "lonely cannot be scored" in refusal("ablate", "g1a", "--real", real, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
