@@ -145,6 +145,8 @@ def test_intervals_are_those_of_a_paired_t_test():
         (["g1a@0"], "steps"),
         (["g1a", "--episodes=2"], "fewer than one batch"),
         (["g1a", "--rows=100000"], "past this learner's limits"),
+        (["g1a", "--rows=100000", "--set=shape.rows=200000"], "100,000 rows"),
+        (["g1a", "--rows="], "shape.rows"),
         (["g1a", "--task=regression", "--tables=iris"], "trained for regression"),
         (["g1a", "--tables=nothing"], "no table 'nothing'"),
     ],

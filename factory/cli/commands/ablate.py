@@ -75,7 +75,11 @@ def command(
 
     chosen, baseline = PRESETS[preset], baseline or labels[0]
     training, protocol = changed(chosen.training, **training_changes), changed(chosen.protocol, **protocol_changes)
-    settings = (*chosen.shape, *(f"shape.{key}={value}" for key, value in shape.items() if value), *settings)
+    settings = (
+        *chosen.shape,
+        *settings,
+        *(f"shape.{key}={value}" for key, value in shape.items() if value is not None),
+    )
     entries = [parse_entry(label, settings, training, episodes) for label in dict.fromkeys([baseline, *labels])]
     subsets = {names: scorable(entries, named(tables, names)) for names in groups} or {"all": scorable(entries, tables)}
     wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
