@@ -66,6 +66,12 @@ protocol_options = _gathered(
 )
 
 
+def note_left_out(names: Iterable[str], task: str) -> None:
+    """A table's task is worked out from its target, so one that is passed over must not go unnoticed."""
+    if listed := ", ".join(names):
+        click.echo(f"Left out, since their task is not {task}: {listed}", err=True)
+
+
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     """Numbers get four decimals. No cell is cut short or read as markup."""
     from rich import box

@@ -36,16 +36,18 @@ def write_tables(folder, *tables):
     return folder
 
 
+def invoke(*arguments, exit_code=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
 def factory(*arguments):
     """What the command prints."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+    return invoke(*arguments).stdout
 
 
 def refusal(*arguments):
     """The one line with which the command fails."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 1, result.output
-    [line] = result.stderr.splitlines()
+    [line] = invoke(*arguments, exit_code=1).stderr.splitlines()
     return line

@@ -16,7 +16,7 @@ from factory.study.checkpoint import Checkpoint
 from factory.study.comparison import paired
 from factory.study.presets import PRESETS, changed
 from factory.study.workspace import ScoreFile, Workspace
-from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, refusal, table, write_tables
+from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, refusal, table, write_tables
 from tests.support import write_release
 
 PRIOR = "tabpfn-v1"
@@ -67,6 +67,7 @@ def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
     assert written(out, "*.pt") | written(out, "*.parquet") == before
 
     before = written(out, "*.json")
+    assert "Left out, since their task is not classification: c\n" in invoke(*arguments, "--tables=a,c").stderr
     assert json.loads(factory(*arguments, "--tables=a", "--json")) == report
     assert written(out, "*.json") == before
 

@@ -16,7 +16,7 @@ from factory.study.cuts import cuts_of
 from factory.study.metrics import classification_scores, regression_scores, score_table
 from factory.study.predict import predict
 from factory.study.presets import Protocol
-from tests.study.learning import PROTOCOL, factory, refusal, table, train_tiny, write_tables
+from tests.study.learning import PROTOCOL, factory, invoke, refusal, table, train_tiny, write_tables
 from tests.support import make_episode, write_release
 
 CPU = torch.device("cpu")
@@ -142,6 +142,9 @@ def test_tables_of_a_task_that_was_never_trained_are_not_scored(real, tmp_path):
     path = tmp_path / "model.pt"
     train_tiny(write_release(tmp_path / "release", 8), path, steps=1)
     assert json.loads(factory("evaluate", path, "--real", real, "--no-references", "--json"))["skipped"] == ["price"]
+    for command in (["evaluate", "--no-references"], ["probe"]):
+        printed = invoke(*command, path, "--real", real, "--cuts=1")
+        assert printed.stderr == "Left out, since their task is not classification: price\n"
     assert "trained for classification" in refusal("evaluate", path, "--real", real, "--tables=price")
     assert "did you mean 'three'" in refusal("evaluate", path, "--real", real, "--tables=thre")
 

@@ -81,10 +81,13 @@ def command(
         *(f"shape.{key}={value}" for key, value in shape.items() if value is not None),
     )
     entries = [parse_entry(label, settings, training, episodes) for label in dict.fromkeys([baseline, *labels])]
-    subsets = {names: scorable(entries, named(tables, names)) for names in groups} or {"all": scorable(entries, tables)}
+    asked = {names: named(tables, names) for names in groups} or {"all": tables}
+    subsets = {names: scorable(entries, group) for names, group in asked.items()}
     wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
     seed_list = list(range(first_seed, first_seed + seeds))
     ablation = Ablation(Workspace(out, keep_releases), wanted, protocol, conditions(stressed), device)
+    unused = dict.fromkeys(table.name for group in asked.values() for table in group if table not in wanted)
+    options.note_left_out(unused, entries[0].recipe.shape.task)
     outcomes = _collect(ablation.run(entries, seed_list, workers), [entry.label for entry in entries], seeds)
     results = compare(outcomes, baseline, subsets)
     if not as_json:

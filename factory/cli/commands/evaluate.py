@@ -56,8 +56,7 @@ def command(
     click.echo(f"Scored with {' '.join(f'--{name} {value}' for name, value in protocol)}\n")
     for result in results:
         _print(result)
-    if skipped:
-        click.echo(f"Left out, since the learner is trained for {checkpoint.tasks[0]} alone: {', '.join(skipped)}")
+    options.note_left_out(skipped, checkpoint.tasks[0])
 
 
 def _print(result: dict[str, Any]) -> None:

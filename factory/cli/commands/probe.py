@@ -46,6 +46,7 @@ def command(
     protocol = changed(checkpoints[str(paths[0])].protocol, **protocol_changes)
     tables = tables if names is None else named(tables, names)
     result = probe_all(checkpoints, tables, protocol, prepare(device, threads))
+    options.note_left_out((table.name for table in tables if table.name not in result["tables"]), "classification")
     if as_json:
         click.echo(json.dumps({"protocol": protocol.model_dump()} | result, indent=2))
         return
