@@ -15,7 +15,7 @@ from factory.study.presets import PRESETS, changed, check_size
 from factory.study.runtime import prepare
 from loaders import collate
 from manifests import open_release
-from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, refusal, train_tiny
+from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, refusal, train_tiny
 from tests.support import make_episode, write_release
 
 
@@ -110,6 +110,16 @@ def test_the_command_names_its_checkpoint_and_leaves_a_finished_one_alone(releas
     written = path.stat().st_mtime_ns
     assert "classification and regression" in factory("train", release, "--steps=2", *TINY_OPTIONS)
     assert path.stat().st_mtime_ns == written
+
+
+def test_a_resumed_run_says_so_and_soon_logs_the_time_left(release, tmp_path):
+    path = tmp_path / "model.pt"
+    hooks = {"on_step": lambda checkpoint: checkpoint.step == 6 and interrupt(checkpoint), "save_every": 0}
+    with pytest.raises(KeyboardInterrupt):
+        train_tiny(release, path, steps=12, hooks=hooks)
+    resumed, progress = invoke("train", release, "--steps=12", "--out", path, *TINY_OPTIONS).stderr.splitlines()
+    assert resumed == "Resumed after step 6."
+    assert "11/12" in progress
 
 
 def test_several_releases_are_mixed_unless_they_share_a_seed(tmp_path):

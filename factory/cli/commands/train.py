@@ -61,12 +61,14 @@ def command(
 
         def show(checkpoint: Checkpoint) -> None:
             if not progress.tasks:  # the first step pays for starting up, so the clock starts after it
-                progress.add_task("", total=training.steps, completed=checkpoint.step)
+                progress.add_task("", total=training.steps, completed=checkpoint.step, before=checkpoint.step - 1)
+                if checkpoint.step > 1:
+                    console.print(f"Resumed after step {checkpoint.step - 1:,}.", highlight=False)
             task = progress.tasks[0]
             progress.update(
                 task.id, completed=checkpoint.step, description=f"loss {fmean(checkpoint.losses[-100:]):.3f}"
             )
-            if not live and (checkpoint.step == 5 or checkpoint.step % 250 == 0):
+            if not live and (checkpoint.step - task.fields["before"] == 5 or checkpoint.step % 250 == 0):
                 console.print(progress.get_renderable())
 
         checkpoint = train(sources, training, PRESETS[preset].protocol, out, prepare(device, threads), show)
