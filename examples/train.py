@@ -6,6 +6,7 @@ torchrun --nproc-per-node 2 examples/train.py releases/first
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from loaders import Batch, EpisodeLoader
+from manifests import ReleaseError
 
 
 class NeighbourVote(nn.Module):
@@ -23,6 +25,8 @@ class NeighbourVote(nn.Module):
         self.cell = nn.Sequential(nn.Linear(1, width), nn.Tanh(), nn.Linear(width, width))
 
     def forward(self, batch: Batch) -> Tensor:
+        if batch.y.is_floating_point():
+            sys.exit("Error: this example needs a classification release")
         support = batch.x[:, : batch.split]
         x = (batch.x - support.mean(1, keepdim=True)) / (support.std(1, keepdim=True) + 1e-6)
         rows = self.cell(x[..., None]).flatten(2)  # [B, rows, features * width]
@@ -57,7 +61,7 @@ def train(release: str, checkpoint: Path, epochs: int, batch_size: int, device: 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("release", help="a classification release")
-    parser.add_argument("--checkpoint", type=Path, default=Path("runs/example.pt"))
+    parser.add_argument("--checkpoint", type=Path, default=Path("checkpoints/example.pt"))
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--batch-size", type=int, default=4)
     options = parser.parse_args()
@@ -66,7 +70,10 @@ def main() -> None:
         if device == "cuda":
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         dist.init_process_group("nccl" if device == "cuda" else "gloo")
-    train(**vars(options), device=device)
+    try:
+        train(**vars(options), device=device)
+    except ReleaseError as error:
+        sys.exit(f"Error: {error}")
     if dist.is_initialized():
         dist.destroy_process_group()
 
