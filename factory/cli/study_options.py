@@ -21,7 +21,7 @@ TABLES_HELP = "Only these tables: names with commas, or @FILE with one name a li
 
 
 def _gathered(into: str, options: dict[str, tuple[Any, str]]) -> Callable[[Command], Command]:
-    """Add options that override a preset, and pass them to the command as one dict."""
+    """Add options that override a preset, and pass them to the command as one dict. The preset checks their bounds."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -45,12 +45,12 @@ preset_option = click.option(
 training_options = _gathered(
     "training_changes",
     {
-        "steps": (COUNT, "Optimiser steps."),
-        "batch_size": (COUNT, "Episodes a step."),
-        "layers": (COUNT, "Transformer layers."),
-        "width": (COUNT, "The size of a cell's vector."),
-        "heads": (COUNT, "Attention heads."),
-        "hidden": (COUNT, "The hidden size of each MLP."),
+        "steps": (int, "Optimiser steps."),
+        "batch_size": (int, "Episodes a step."),
+        "layers": (int, "Transformer layers."),
+        "width": (int, "The size of a cell's vector."),
+        "heads": (int, "Attention heads."),
+        "hidden": (int, "The hidden size of each MLP."),
         "optimiser": (click.Choice(["muon", "adamw"]), "What updates the matrices of the layers."),
         "rate": (float, "The peak learning rate."),
     },
@@ -58,10 +58,10 @@ training_options = _gathered(
 protocol_options = _gathered(
     "protocol_changes",
     {
-        "context": (COUNT, "Labelled rows in a cut of a real table."),
-        "queries": (COUNT, "Rows to predict in a cut."),
-        "columns": (COUNT, "The most columns in a cut."),
-        "cuts": (COUNT, "Random cuts of each table."),
+        "context": (int, "Labelled rows in a cut of a real table."),
+        "queries": (int, "Rows to predict in a cut."),
+        "columns": (int, "The most columns in a cut."),
+        "cuts": (int, "Random cuts of each table."),
     },
 )
 

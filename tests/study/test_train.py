@@ -148,7 +148,13 @@ def test_a_file_that_holds_something_else_is_never_overwritten(release, tmp_path
 
 @pytest.mark.parametrize(
     ("option", "cause"),
-    [("--heads=5", "do not divide"), ("--rate=nan", "rate"), ("--episodes=25", "fewer than"), ("--seed=-1", "seed")],
+    [
+        ("--layers=0", "layers: Input should be greater than or equal to 2"),
+        ("--heads=5", "do not divide"),
+        ("--rate=nan", "rate"),
+        ("--episodes=25", "fewer than"),
+        ("--seed=-1", "seed"),
+    ],
 )
 def test_bad_settings_are_named(release, tmp_path, option, cause):
     assert cause in refusal("train", release, "--out", tmp_path / "model.pt", option)
@@ -167,3 +173,10 @@ def test_a_cpu_without_bfloat16_trains_alike(release, tmp_path, monkeypatch):
     native = train_tiny(release, tmp_path / "native.pt", steps=4)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     assert train_tiny(release, tmp_path / "float32.pt", steps=4).losses == pytest.approx(native.losses, rel=0.05)
+
+
+def test_no_summary_of_a_study_command_is_cut_short():
+    summaries = dict(line.split(maxsplit=1) for line in factory("--help").split("Commands:\n")[1].splitlines())
+    assert not [
+        name for name in ("ablate", "align", "evaluate", "probe", "report", "train") if "..." in summaries[name]
+    ]

@@ -28,12 +28,14 @@ from factory.errors import require_extra
 @options.training_options
 @click.option("--episodes", type=options.COUNT, help="Episodes a run trains on.  [default: steps × batch size]")
 @click.option(
-    "--task", type=click.Choice(["classification", "regression", "mixed"]), help="What is trained and scored."
+    "--task",
+    type=click.Choice(["classification", "regression", "mixed"]),
+    help="What is trained and scored.  [default: the recipes']",
 )
 @click.option("--rows", metavar="LOW:HIGH", help="Rows of an episode.  [default: the preset's]")
 @click.option("--features", metavar="LOW:HIGH", help="Features of an episode.  [default: the preset's]")
 @click.option("--support", metavar="LOW:HIGH", help="The support's share of the rows.  [default: the preset's]")
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of every recipe.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of every recipe. Repeatable.")
 @table_options
 @click.option("--tables", "groups", multiple=True, metavar="NAMES", help=f"{options.TABLES_HELP} Repeat for groups.")
 @options.stressed_option

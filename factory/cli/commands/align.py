@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 def command(
     locations: tuple[str, ...], tables: list[Any], iterations: int, episodes: int, seed: int, as_json: bool
 ) -> None:
-    """Score how much releases resemble real tables, in marginals, correlations and difficulty."""
+    """Score how much releases resemble real tables.
+
+    It compares their marginals, correlations and difficulty.
+    """
     from factory.study.likeness import measure_likeness
     from manifests import open_release
 

@@ -32,7 +32,10 @@ def command(
     threads: int,
     as_json: bool,
 ) -> None:
-    """Score a trained learner on real tables, beside classical models and a shuffled-label control."""
+    """Score a trained learner on real tables.
+
+    Beside it stand classical models and a shuffled-label control.
+    """
     require_extra("study", "torch")
     from factory.study.checkpoint import Checkpoint
     from factory.study.evaluate import evaluate

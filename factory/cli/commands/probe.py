@@ -34,7 +34,10 @@ def command(
     threads: int,
     as_json: bool,
 ) -> None:
-    """Fit a logistic probe to every layer of trained learners, beside an untrained one."""
+    """Probe every layer of trained learners.
+
+    A logistic regression reads the class from each layer. An untrained learner is the control.
+    """
     require_extra("study", "torch")
     from factory.study.checkpoint import Checkpoint
     from factory.study.presets import changed

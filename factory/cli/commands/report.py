@@ -19,7 +19,7 @@ from factory.errors import require_extra
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Chooses the episodes that are sampled.")
 @options.json_option
 def command(locations: tuple[str, ...], tables: list[Any], out: Path, seed: int, as_json: bool) -> None:
-    """Show releases in one self-contained HTML page, beside each other and beside real tables."""
+    """Show releases beside real tables in one HTML page."""
     require_extra("study", "jinja2")
     from factory.study.files import write_whole
     from factory.study.likeness import measure_likeness

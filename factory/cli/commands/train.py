@@ -36,7 +36,10 @@ def command(
     threads: int,
     as_json: bool,
 ) -> None:
-    """Train a learner on a release, or on an equal mix of several. The same command resumes a stopped run."""
+    """Train a learner on one or more releases.
+
+    Several are mixed equally. The same command resumes a stopped run.
+    """
     require_extra("study", "torch")
     from statistics import fmean
 
