@@ -52,7 +52,7 @@ def family_mix(omegas: Omegas) -> dict[str, float]:
 
 
 def module_shares(omegas: Omegas) -> dict[str, NDArray[np.float64]]:
-    """The share of episodes in which each module fired,, stretch by stretch."""
+    """The share of episodes in which each module fired, stretch by stretch."""
     fired = [{f"{stage}.{module}" for stage in STAGES for module in omega.get(stage, ())} for omega in omegas.values()]
     return {name: _along(omegas, [name in own for own in fired]) for name in sorted(set().union(*fired))}
 
