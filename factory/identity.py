@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 PRIOR_VERSION = 1
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-# By default glibc hands each large array back to the kernel, and faults it in again for the next episode.
+# By default glibc hands each large array back to the kernel, and faults it in again for the next use.
 KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30))
 
 

@@ -26,12 +26,12 @@ class Comparison(NamedTuple):
 def regenerate(storage: Storage, spec: Spec, wanted: tuple[int, Shard]) -> Comparison:
     from factory.build.numerics import numeric_fingerprint
     from factory.pipeline import generate
-    from factory.recipes import parse_recipe
+    from factory.recipes import stored_recipe
 
     index, shard = wanted
     number, offset = divmod(index, spec.shard_size)
     [stored] = ShardReader(storage, spec, number, shard).read(offset, offset + 1)
-    recipe = parse_recipe(spec.recipe)
+    recipe = stored_recipe(spec.recipe)
     fresh, _ = generate(recipe, spec.seed, index)
     return Comparison(index, likeness(stored, fresh), loaded_generator(recipe.generator), numeric_fingerprint())
 

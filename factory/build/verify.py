@@ -67,10 +67,10 @@ def verify_release(
 
 
 def recorded_recipe(manifest: Manifest, here: Generator) -> "Recipe":
-    from factory.recipes import parse_recipe
+    from factory.recipes import stored_recipe
 
     try:
-        return parse_recipe(manifest.recipe)
+        return stored_recipe(manifest.recipe)
     except FactoryError as error:
         cause = "".join(f"; {reason}" for reason in reasons_to_differ(manifest.generator, here, set(), set()))
         raise FactoryError(f"this generator cannot read the release's recipe ({error}){cause}") from error

@@ -41,6 +41,15 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
     return resolved
 
 
+def stored_recipe(data: Layer) -> Recipe:
+    """The recipe in a manifest. Modules and SCM parts that were added since it was written take no part."""
+    if not isinstance(data.get("scm"), dict):
+        return parse_recipe(data)
+    off = {group: {"profile": "off"} for group in GROUPS}
+    added = _merge({}, _read(_HERE / "defaults.toml") | ({"curriculum": off} if data.get("curriculum") else {}))
+    return parse_recipe(_merge(added, data))
+
+
 def recipe_toml(recipe: Recipe) -> str:
     """A file that gives this recipe, and that depends on no other."""
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
@@ -68,7 +77,9 @@ def _read(path: Path) -> Layer:
 def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[Layer]:
     if path.resolve() in extended_by:
         raise FactoryError(f"the recipe {path} extends itself")
-    layer = {"name": path.stem, "description": ""} | _read(path)
+    if not (content := _read(path)):
+        raise FactoryError(f'the recipe {path} is empty: start it with a line such as extends = "g2b"')
+    layer = {"name": path.stem, "description": ""} | content
     if "extends" not in layer:
         return [layer]
     return [*_layers(_locate(str(layer.pop("extends")), path.parent), (*extended_by, path.resolve())), layer]

@@ -42,4 +42,6 @@ def observe(causes: Causes, effects: list[Floats], features: Indices, target: in
     units = [unit for layer in (causes.values, *effects) for unit in layer]
     types = np.full(len(units), CONTINUOUS)
     types[: len(causes.types)] = causes.types
-    return Table(np.array([units[feature] for feature in features.tolist()]), units[target].copy(), n_support, types[features])
+    return Table(
+        np.array([units[feature] for feature in features.tolist()]), units[target].copy(), n_support, types[features]
+    )

@@ -12,6 +12,7 @@ from filelock import FileLock
 from cluster import Pool, SchedulerError, usable_cpus
 from factory.build.provenance import require_generator
 from factory.errors import FactoryError
+from factory.identity import KEEP_FREED_MEMORY
 from factory.recipes import Recipe, load_recipe
 from factory.study.cuts import cuts_of
 from factory.study.episodes import Episodes
@@ -24,9 +25,7 @@ from factory.study.workspace import ScoreFile, Workspace
 _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "RAY_ADDRESS": "",  # the folder is on this machine, so its releases are built here
-    # glibc would hand every step's tensors back to the kernel, and fault them in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    **KEEP_FREED_MEMORY,
 }
 
 

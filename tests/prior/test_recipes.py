@@ -7,9 +7,9 @@ from click.testing import CliRunner
 
 from factory.cli import main
 from factory.errors import FactoryError
-from factory.recipes import load_recipe, parse_recipe, variant_names
+from factory.recipes import load_recipe, parse_recipe, stored_recipe, variant_names
 from factory.stages import MODULES
-from tests.prior.helpers import PAPER_VARIANTS, key_of
+from tests.prior.helpers import PAPER_VARIANTS, episodes, key_of, small
 
 # Lower values of these are the harsher ones.
 FALLING = {"heavy_tails.index", "target_noise.index", "counts.size", "shortcut.retained", "shortcut.noise"}
@@ -78,6 +78,7 @@ def test_a_resolved_recipe_survives_printing_json_and_pickling(variant, tmp_path
     recipe, path = load_recipe(variant), tmp_path / "printed.toml"
     path.write_text(CliRunner().invoke(main, ["variants", variant]).stdout, encoding="utf-8")
     assert load_recipe(path) == parse_recipe(recipe.model_dump(mode="json")) == recipe
+    assert stored_recipe(recipe.model_dump(mode="json")) == recipe
     assert pickle.loads(pickle.dumps(recipe)) == recipe
 
 
@@ -90,6 +91,15 @@ def test_a_file_extends_another_beside_it(tmp_path, encoding, newline):
     assert (recipe.name, recipe.shape.rows, recipe.shape.features) == ("mine", (100, 100), (4, 9))
     assert {name: weight for name, weight in recipe.scm.family.items() if weight} == {"gp": 1, "var": 3}
     assert recipe.realism.missingness == load_recipe("g2b").realism.missingness.model_copy(update={"rate": (0.2, 0.4)})
+
+
+def test_a_recipe_stored_before_a_module_was_added_gives_the_same_episodes():
+    recipe = small("g4")
+    data = recipe.model_dump(mode="json")
+    del data["realism"]["floors"], data["curriculum"]["realism"]["floors"]
+    del data["scm"]["clusters"], data["scm"]["family"]["clusters"]
+    for old, new in zip(episodes(stored_recipe(data), 10), episodes(recipe, 10), strict=True):
+        assert old.x.tobytes() == new.x.tobytes()
 
 
 def test_setting_one_weight_keeps_the_others():
@@ -160,6 +170,7 @@ def test_bad_input_gets_one_clear_line(source, setting, message):
     ("content", "message"),
     [
         (b'extends = "mine.toml"', "extends itself"),
+        (b"# nothing yet", "is empty"),
         (b"rows = ", "not valid TOML"),
         ('extends = "g2b"'.encode("utf-16"), "not UTF-8"),
         (b'extends = "g2b"\nrows = 100', "did you mean 'shape.rows'"),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def command(
     manifest: str, out: str, format: "Format | None", workers: int | None, ray: str | None, allow_mixed_numerics: bool
 ) -> None:
-    """Remake a release from its manifest alone, and confirm its digests."""
+    """Remake a release from its manifest, and confirm it."""
     from factory.build.describe import describe_summary
     from factory.build.display import show_progress
     from factory.build.rebuild import rebuild_release

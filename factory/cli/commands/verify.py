@@ -8,7 +8,10 @@ from factory.cli.scheduling import scheduler_options
 @click.option("--regenerate", type=click.IntRange(0), default=0, metavar="N", help="Also regenerate N episodes.")
 @scheduler_options
 def command(release: str, regenerate: int, workers: int | None, ray: str | None) -> None:
-    """Check a release's files, hashes, counts and episodes, and list all that is wrong."""
+    """Check a release, and list all that is wrong.
+
+    It checks files, hashes, counts and every episode.
+    """
     from factory.build.display import show_progress
     from factory.build.verify import verify_release
     from factory.build.words import count
