@@ -17,8 +17,8 @@ def query_auc(episode: Episode) -> float:
 
 
 @click.command()
-@click.option("--n", default=300, help="Episodes scored.")
-@click.option("--drawn", default=3000, help="Episodes over which rejections are counted.")
+@click.option("--n", default=200, help="Episodes scored.")
+@click.option("--drawn", default=2000, help="Episodes over which rejections are counted.")
 @click.option("--seed", default=2027)
 def main(n: int, drawn: int, seed: int) -> None:
     """ExtraTrees, fitted on each whole support and scored on its query."""
