@@ -13,10 +13,10 @@ from factory.scm.families import FAMILIES
 VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
 # For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the same indices.
 SIZES = {
-    "default": (6144, {peers.NORI: 768, peers.TABICL_V1: 192, peers.TABICL_V2: 96, peers.TABICL_V2_RAW: 96}),
+    "default": (3072, {peers.NORI: 768, peers.TABICL_V1: 192, peers.TABICL_V2: 96, peers.TABICL_V2_RAW: 96}),
     "small": (4096, {peers.NORI: 512, peers.TABICL_V2_RAW: 64}),
-    "long": (40, {peers.NORI: 8, peers.TABICL_V2_RAW: 5}),
-    "wide": (480, {peers.NORI: 48, peers.TABICL_V2_RAW: 16}),
+    "long": (32, {peers.NORI: 4, peers.TABICL_V2_RAW: 4}),
+    "wide": (384, {peers.NORI: 32, peers.TABICL_V2_RAW: 16}),
 }
 
 

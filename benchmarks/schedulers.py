@@ -28,7 +28,7 @@ def measure(n: int, workers: int, ray: str | None) -> tuple[float, float]:
 
 
 @click.command()
-@click.option("--n", default=16_000, help="Episodes in each build.")
+@click.option("--n", default=10_000, help="Episodes in each build.")
 def main(n: int) -> None:
     """g2b at its default shape, written as Parquet."""
     click.echo("\nSchedulers")

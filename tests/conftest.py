@@ -1,9 +1,11 @@
 """Settings that keep Ray and the S3 clients on loopback, and the fixtures that every folder of tests shares."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 # Set before anything imports Ray or an AWS client. Without this file in its home, Ray asks cloud metadata addresses.
@@ -22,3 +24,11 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def subnormal_floats():
+    """The training commands flush subnormals to zero for their whole process, which here runs other tests next."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
