@@ -33,7 +33,7 @@ def _grow(kind: str, depth: int, x: Floats, targets: Floats, state: np.random.Ra
     )  # fmt: skip
     sample = state.randint(len(targets), size=len(targets)) if forest else slice(len(targets))
     tree.fit(x[sample], targets[sample], check_input=False)
-    return tree.tree_.predict(x)[:, :, 0]
+    return tree.tree_.predict(x).reshape(len(x), -1)
 
 
 def _boost(depth: int, rounds: int, x: Floats, targets: Floats) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from factory.scm.aggregation import AGGREGATIONS
 from factory.scm.causes import draw_causes
 from factory.scm.conv import Conv
 from factory.scm.gp import Gp
+from factory.scm.linear import BLOCK
 from factory.scm.mlp import Mlp
 from factory.scm.readout import Readout
 from factory.scm.selectors import NEIGHBOUR, SELECTORS, Graph
@@ -154,3 +155,20 @@ def test_leiden_neither_reads_nor_moves_global_random_state():
     assert random.getstate() == state
     random.seed(2)
     assert np.array_equal(first, SELECTORS["leiden"](ring, 3, draws()))
+
+
+@pytest.mark.parametrize("width", [1, 2, BLOCK, BLOCK + 1])
+@pytest.mark.parametrize("inputs", [1, 2, BLOCK + 1])
+def test_every_mechanism_gives_any_width_from_any_inputs(inputs, width):
+    activations = {"tanh": 1}
+    for mechanism in (
+        *(Tree(kind=kind, depth=2, trees=2) for kind in KINDS),
+        Mlp(gain=1, sparsity=2, activations=activations),
+        Conv(kernel=3, stride=2, gain=1, activations=activations),
+        Gp(lengthscale=1, dimensions=2, points=8),
+        Var(order=2, memory=0.5),
+    ):
+        stream = draws(40)
+        out = mechanism(stream.normal(inputs), width, stream)
+        assert (out.shape, out.dtype) == ((width, 40), np.float32), mechanism
+        assert np.isfinite(out).all()
