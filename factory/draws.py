@@ -18,7 +18,7 @@ def unit_draw(key: str) -> float:
 
 
 class _HashedSeed(ISeedSequence):
-    """Seeds PCG64 from a name. An episode opens dozens of streams, and `SeedSequence` takes three times as long."""
+    """Seeds PCG64 from a name. An episode opens dozens of streams, and `SeedSequence` is several times slower."""
 
     def __init__(self, key: str) -> None:
         self._key = key
