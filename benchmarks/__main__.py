@@ -3,6 +3,18 @@
 import subprocess
 import sys
 
-for name in ("generators", "growth", "commands", "schedulers", "loading", "scale"):
+from benchmarks.builds import as_options
+
+LOADED_EPISODES = {"small": 16_384, "long": 16, "wide": 256}  # the default shape has the loader's whole benchmark
+
+
+def run(name: str, *options: str) -> None:
+    print(f"\n== benchmarks.{name}", *options, flush=True)
     # A process each, so that none measures another's imports or memory.
-    subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}"], check=True)
+    subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}", *options], check=True)
+
+
+for name in ("generators", "growth", "commands", "schedulers", "scale", "difficulty", "loading"):
+    run(name)
+for shape, n in LOADED_EPISODES.items():
+    run("loading", *as_options(shape), f"--n={n}", f"--sample={n}", "--only=local", "--only=hdf5", "--only=live")

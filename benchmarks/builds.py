@@ -21,7 +21,11 @@ SHAPES = {
     "long": ("shape.rows=60000", "shape.features=100"),
     "wide": ("shape.rows=1000", "shape.features=500"),
 }
-WARM_UP = 0.1
+WARM_UP = 0.2  # of a build: it takes the workers' start and their imports
+
+
+def as_options(shape: str) -> list[str]:
+    return [f"--set={setting}" for setting in SHAPES[shape]]
 
 
 @contextlib.contextmanager
@@ -30,17 +34,21 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def seconds_an_episode(recipe: Recipe, n: int, seed: int, workers: int = 1, **options: Any) -> float:
-    """Of a whole build, up to its manifest, after the first tenth: that takes the workers' start and their imports."""
+class Pace(NamedTuple):
+    seconds: float  # an episode, from the end of the warm-up to the last shard stored
+    overhead: float  # the seconds that starting, publishing and stopping add
+
+
+def time_build(recipe: Recipe, n: int, seed: int, workers: int = 1, **options: Any) -> Pace:
     marks: list[tuple[float, int]] = []
     with scratch() as folder:
-        build_release(
+        summary = build_release(
             recipe, n, folder, seed, workers=workers, **options,
             progress=lambda _, done, __: marks.append((time.perf_counter(), done)),
         )  # fmt: skip
-        end = time.perf_counter()
-    start, done = next(mark for mark in marks if mark[1] >= WARM_UP * n)
-    return (end - start) / (n - done)
+    (start, done), (end, _) = next(mark for mark in marks if mark[1] >= WARM_UP * n), marks[-1]
+    seconds = (end - start) / (n - done)
+    return Pace(seconds, summary.seconds - n * seconds)
 
 
 class Usage(NamedTuple):

@@ -11,21 +11,24 @@ from factory.recipes import load_recipe
 from factory.scm.families import FAMILIES
 
 VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
-# For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the same indices.
+# For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the indices that we time.
 SIZES = {
     "default": (3072, {peers.NORI: 768, peers.TABICL_V1: 192, peers.TABICL_V2: 96, peers.TABICL_V2_RAW: 96}),
-    "small": (4096, {peers.NORI: 512, peers.TABICL_V2_RAW: 64}),
-    "long": (32, {peers.NORI: 4, peers.TABICL_V2_RAW: 4}),
-    "wide": (384, {peers.NORI: 32, peers.TABICL_V2_RAW: 16}),
+    "small": (2560, {peers.NORI: 512, peers.TABICL_V2_RAW: 64}),
+    "long": (20, {peers.NORI: 4, peers.TABICL_V2_RAW: 4}),
+    "wide": (192, {peers.NORI: 32, peers.TABICL_V2_RAW: 16}),
 }
 
 
 def compare(shape: str, seed: int) -> None:
     (n, peer_counts), settings = SIZES[shape], builds.SHAPES[shape]
     recipe = load_recipe("tabicl-v2", settings)
+    timed = range(round(builds.WARM_UP * n), n)
     with Pool(1, worker_environment(recipe)) as pool:
         theirs = {
-            peer: pool.submit(peers.seconds_an_episode, peer, recipe.shape, seed, range(0, n, n // count)).result()
+            peer: pool.submit(
+                peers.seconds_an_episode, peer, recipe.shape, seed, timed[:: len(timed) // count]
+            ).result()
             for peer, count in peer_counts.items()
         }
     click.echo(f"\n{shape} shape, ms an episode on one core; then times as fast as each peer")
@@ -33,17 +36,16 @@ def compare(shape: str, seed: int) -> None:
         click.echo(f"  {peer:<24}{1e3 * seconds:9.2f}")
 
     def report(label: str, variant: str, *more: str, n: int = n, format: str = "parquet") -> None:
-        ours = builds.seconds_an_episode(load_recipe(variant, [*settings, *more]), n, seed, format=format)
+        ours = builds.time_build(load_recipe(variant, [*settings, *more]), n, seed, format=format).seconds
         ratios = "".join(f"{seconds / ours:8.1f}x" for seconds in theirs.values())
         click.echo(f"  {label:<24}{1e3 * ours:9.2f}{ratios}")
 
-    for variant in VARIANTS if shape == "default" else ("g1b", "g2b", "g4", "tuned"):
+    for variant in VARIANTS:
         report(variant, variant)
-    if shape == "default":
-        report("g2b, regression", "g2b", "shape.task=regression")
-        report("g2b, Zarr", "g2b", format="zarr")
-        for family in FAMILIES:
-            report(f"g1a, {family} only", "g1a", f"scm.family={family}", n=n // 2)
+    report("g2b, regression", "g2b", "shape.task=regression")
+    report("g2b, Zarr", "g2b", format="zarr")
+    for family in FAMILIES:
+        report(f"g1a, {family} only", "g1a", f"scm.family={family}", n=n // 2)
 
 
 @click.command()

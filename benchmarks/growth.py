@@ -1,9 +1,9 @@
-"""How cost grows with rows, features and workers, and how far the slowest episodes stand from the median."""
+"""How cost grows with rows and features, and how far the slowest episodes stand from the median."""
 
 import click
 import numpy as np
 
-from benchmarks import builds, episodes
+from benchmarks import episodes
 from cluster import Pool
 from factory.identity import worker_environment
 from factory.recipes import load_recipe
@@ -38,19 +38,13 @@ def sizes(pool: Pool, seed: int) -> None:
         click.echo(f"  {f'{before} to {after}':<32}{time:6.1f}x{more / less:6.1f}x ({more / 1e6:.0f} MB)")
 
 
-def workers(seed: int) -> None:
-    one, two = (builds.seconds_an_episode(load_recipe("g2b"), 16_384, seed, count) for count in (1, 2))
-    click.echo(f"\ng2b: {1 / one:,.0f} episodes/s with one worker, {1 / two:,.0f} with two: {one / two:.2f}x")
-
-
 @click.command()
 @click.option("--seed", default=2027)
 def main(seed: int) -> None:
-    """Tails, growth with size, and a second worker."""
+    """Tails, and growth with size."""
     with Pool(1, worker_environment(load_recipe("g4"))) as pool:
         tails(pool, seed)
         sizes(pool, seed)
-    workers(seed)
 
 
 if __name__ == "__main__":

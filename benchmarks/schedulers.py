@@ -1,42 +1,26 @@
 """Steady throughput of the pool and of Ray, on the same build."""
 
-import time
-
 import click
 
-from benchmarks.builds import scratch
-from cluster import usable_cpus
-from factory.build import build_release
+from benchmarks.builds import SHAPES, time_build
 from factory.recipes import load_recipe
 
-
-def measure(n: int, workers: int, ray: str | None) -> tuple[float, float]:
-    """Episodes a second once every worker is warm, and the seconds that starting and stopping add."""
-    marks: list[tuple[float, int]] = []
-    with scratch() as folder:
-        summary = build_release(
-            load_recipe("g2b"),
-            n,
-            folder,
-            workers=workers,
-            ray=ray,
-            progress=lambda _, done, __: marks.append((time.perf_counter(), done)),
-        )
-    (start, done), (end, _) = next(mark for mark in marks if mark[1] >= n / 5), marks[-1]
-    rate = (n - done) / (end - start)
-    return rate, summary.seconds - n / rate
+EPISODES = {"default": 16_384, "small": 16_384, "long": 80, "wide": 1024}
+SCHEDULERS = {"pool, 1 worker": (1, None), "pool, 2 workers": (2, None), "Ray, 2 workers": (2, "local")}
 
 
 @click.command()
-@click.option("--n", default=10_000, help="Episodes in each build.")
-def main(n: int) -> None:
-    """g2b at its default shape, written as Parquet."""
-    click.echo("\nSchedulers")
-    for workers, ray in [(1, None), (usable_cpus(), None), (usable_cpus(), "local")]:
-        rate, overhead = measure(n, workers, ray)
-        click.echo(
-            f"  {'Ray' if ray else 'pool':<5}x{workers:<4}{rate:8,.0f} episodes/s, and {overhead:.1f} s to start"
-        )
+@click.option("--shape", "shapes", multiple=True, type=click.Choice(list(SHAPES)), default=list(SHAPES))
+@click.option("--seed", default=2027)
+def main(shapes: tuple[str, ...], seed: int) -> None:
+    """g2b, written as Parquet."""
+    for shape in shapes:
+        click.echo(f"\n{shape} shape: episodes a second, times one worker's rate, and seconds to start and stop")
+        recipe, paces = load_recipe("g2b", SHAPES[shape]), []
+        for name, (workers, ray) in SCHEDULERS.items():
+            paces.append(pace := time_build(recipe, EPISODES[shape], seed, workers, ray=ray))
+            gain = paces[0].seconds / pace.seconds
+            click.echo(f"  {name:<18}{1 / pace.seconds:9,.1f}{gain:7.2f}x{pace.overhead:6.1f} s")
 
 
 if __name__ == "__main__":

@@ -11,17 +11,14 @@ import numpy as np
 from factory.build.driver import Progress, quiet
 from factory.errors import FactoryError
 from manifests import Episode, Release
+from manifests.release import uniform_batch_sizes
 from manifests.storage import local_path
 
 # Chunks that hold only padding are never stored, which saves what compression would at a fraction of its time.
 CHUNK_ROWS, CHUNK_FEATURES = 256, 8
+MOST_CHUNKS = 6  # along one axis of a table: each costs a write of its own
 # The two projects name the split differently, and each finds its own.
 SPLIT_NAMES = ("train_test_split_index", "single_eval_pos")
-
-
-def batch_sizes(release: Release) -> list[int]:
-    """The sizes at which a dump loader, which gives a whole batch its first episode's split, is right."""
-    return [size for size in range(1, release.block + 1) if release.block % size == 0]
 
 
 def export_hdf5(
@@ -33,10 +30,11 @@ def export_hdf5(
     progress: Progress = quiet,
 ) -> None:
     """Write every episode in index order. The file appears whole or not at all."""
-    if batch_size is not None and batch_size not in batch_sizes(release):
+    sizes = uniform_batch_sizes(release.block)
+    if batch_size is not None and batch_size not in sizes:
         raise FactoryError(
             f"a dump loader splits a whole batch at one row, which a batch size of {batch_size} would get wrong with "
-            f"blocks of {release.block}; these sizes work: {', '.join(map(str, batch_sizes(release)))}"
+            f"blocks of {release.block}; these sizes work: {', '.join(map(str, sizes))}"
         )
     path = _free_path(target, overwrite)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
@@ -87,14 +85,14 @@ def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:
     dump.update(num_datapoints=rows, num_features=features, **dict.fromkeys(SPLIT_NAMES, support))
     dump["problem_type"] = "classification" if first.n_classes else "regression"
     dump["max_num_classes"] = [classes.max()]
-    dump.attrs.update(release=release.name, digest=release.digest, batch_sizes=batch_sizes(release))
+    dump.attrs.update(release=release.name, digest=release.digest, batch_sizes=uniform_batch_sizes(release.block))
     if not first.n_classes:
         _repeat_targets(y, rows[::group].tolist(), group)
 
 
-def _even_chunk(size: int, most: int) -> int:
-    """A chunk length near `most` that wastes nothing if every table has this size."""
-    return -(-size // -(-size // most))
+def _even_chunk(size: int, usual: int) -> int:
+    """A chunk length that wastes nothing if every table has this size: near `usual`, or more for a large table."""
+    return -(-size // min(-(-size // usual), MOST_CHUNKS))
 
 
 def _write_tables(x: h5py.Dataset, y: h5py.Dataset, start: int, episodes: list[Episode]) -> None:

@@ -8,7 +8,9 @@ if TYPE_CHECKING:
 # Rises with any change to what a seed yields. tests/prior/golden.json holds it to that.
 PRIOR_VERSION = 1
 
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 # By default glibc hands each large array back to the kernel, and faults it in again for the next use.
 KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30))
 
@@ -16,4 +18,4 @@ KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESH
 def worker_environment(recipe: "Recipe") -> dict[str, str]:
     """The variables that a generating process must start with."""
     hashing = {} if recipe.generator == "oprior" else {"PYTHONHASHSEED": "0"}  # TabICL iterates over sets of strings
-    return dict.fromkeys(_THREAD_LIMITS, "1") | KEEP_FREED_MEMORY | hashing
+    return ONE_THREAD | KEEP_FREED_MEMORY | hashing

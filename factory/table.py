@@ -14,6 +14,11 @@ CONTINUOUS, BOUNDED, COUNT, ORDINAL, NOMINAL = map(
 )
 
 
+def kept_columns(width: int) -> int:
+    """How many columns, from the first, no module may replace."""
+    return width - width // 3
+
+
 class Table:
     """Features as [columns, rows] with each column's mask, type, imputation and history, and the target.
 
@@ -27,7 +32,7 @@ class Table:
         self.types = np.full(self.width, CONTINUOUS) if types is None else types
         self.missing = np.zeros(x.shape, np.bool_)
         self.imputation = np.zeros(self.width, np.intp)
-        self.kept = self.width - self.width // 3  # columns from here on may be replaced
+        self.kept = kept_columns(self.width)
         self._claimed = 0
         self._shaped_by: dict[str, set[int]] = {}
 

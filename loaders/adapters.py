@@ -8,6 +8,7 @@ from torch import Tensor
 from loaders.batch import Batch
 from loaders.errors import LoaderError, whole_number
 from loaders.loader import EpisodeLoader
+from manifests.release import uniform_batch_sizes
 
 
 class _Adapter:
@@ -27,7 +28,7 @@ class _Adapter:
             yield batch
 
     def _sizes_that_work(self) -> str:
-        return ", ".join(str(size) for size in range(1, self.loader.block + 1) if self.loader.block % size == 0)
+        return ", ".join(map(str, uniform_batch_sizes(self.loader.block)))
 
 
 class PFNBatches(_Adapter):

@@ -6,6 +6,7 @@ Blocks stay whole and aligned, which is why a batch size that divides the block 
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import blake2b
 
 from loaders.errors import LoaderError
@@ -15,6 +16,7 @@ ORDER_VERSION = 1  # saved states hold positions in the order, so any change to 
 WINDOW_SHARDS = 8
 
 
+@lru_cache(maxsize=256)  # every batch of a block asks where that block and its shard went
 def permuted(item: int, size: int, key: str) -> int:
     """Where the permutation of range(size) named by `key` sends `item`."""
     # A Feistel network on the smallest square that holds `size`, repeated until it lands inside the range.

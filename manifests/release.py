@@ -22,6 +22,11 @@ def open_release(location: str | os.PathLike[str], version: int | None = None) -
     return Release(*find_manifest(location, version))
 
 
+def uniform_batch_sizes(block: int) -> list[int]:
+    """The sizes at which no batch spans two blocks, so that each has one shape and one split."""
+    return [size for size in range(1, block + 1) if block % size == 0]
+
+
 class Release(Sequence[Episode]):
     """The episodes of one version, each checked as it is read. Safe across threads, forks and pickling."""
 

@@ -15,7 +15,7 @@ from factory.build.regenerate import Comparison, regenerate
 from factory.build.tasks import check_sight
 from factory.build.words import count
 from factory.errors import FactoryError
-from factory.identity import worker_environment
+from factory.identity import KEEP_FREED_MEMORY, ONE_THREAD, worker_environment
 from manifests import Release, open_release
 from manifests.schema import Generator, Manifest, Shard, Spec
 from manifests.storage import Storage
@@ -46,7 +46,7 @@ def verify_release(
     manifest, verdict = release.manifest, Verdict(release, _manifest_problems(release))
     rejections: Counter[str] | None = Counter()
     found, done = {}, 0
-    with scheduling(workers, ray, {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as scheduler:
+    with scheduling(workers, ray, ONE_THREAD | KEEP_FREED_MEMORY) as scheduler:
         if scheduler.distributed:  # or a node's own empty disk would pass for a release that has lost its shards
             scheduler.on_each_node(partial(check_sight, release.storage), release.manifest_path)
         audit = partial(_audit, release.storage, manifest.spec())

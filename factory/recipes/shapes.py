@@ -1,5 +1,6 @@
 """The sizes of episodes. A block of consecutive episodes shares one shape."""
 
+from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -59,8 +60,13 @@ class ShapeRanges(Section):
         return np.column_stack([rows, features, support, regression])
 
     def of_episode(self, seed: int, index: int) -> Shape:
-        rows, features, n_support, regression = self.of_blocks(seed, index // self.block, 1)[0].tolist()
-        return Shape(rows, features, n_support, bool(regression))
+        return _of_block(self, seed, index // self.block)
+
+
+@lru_cache(maxsize=16)  # episodes are made in order, so nearly all share the last one's block
+def _of_block(ranges: ShapeRanges, seed: int, block: int) -> Shape:
+    rows, features, n_support, regression = ranges.of_blocks(seed, block, 1)[0].tolist()
+    return Shape(rows, features, n_support, bool(regression))
 
 
 def _support_rows(rows: NDArray[np.int64], share: NDArray[np.float64]) -> NDArray[np.int64]:

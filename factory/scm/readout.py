@@ -5,6 +5,7 @@ import numpy as np
 from factory.draws import Draws, Floats
 from factory.knobs import Knobs, choice, uniform
 from factory.scm.linear import BLOCK, mix
+from factory.table import kept_columns
 
 HIDDEN = 8
 
@@ -15,7 +16,7 @@ def linear_target(x: Floats, sparsity: float, draws: Draws) -> Floats:
 
 def leading(x: Floats) -> Floats:
     """The columns that a target may read: never those that a module can later replace."""
-    return x[: min(len(x) - len(x) // 3, BLOCK)]
+    return x[: min(kept_columns(len(x)), BLOCK)]
 
 
 class Readout(Knobs):

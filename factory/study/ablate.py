@@ -12,7 +12,7 @@ from filelock import FileLock
 from cluster import Pool, SchedulerError, usable_cpus
 from factory.build.provenance import require_generator
 from factory.errors import FactoryError
-from factory.identity import KEEP_FREED_MEMORY
+from factory.identity import KEEP_FREED_MEMORY, ONE_THREAD
 from factory.recipes import Recipe, load_recipe
 from factory.study.cuts import cuts_of
 from factory.study.episodes import Episodes
@@ -23,8 +23,8 @@ from factory.study.tables import RealTable
 from factory.study.workspace import ScoreFile, Workspace
 
 _WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
     "RAY_ADDRESS": "",  # the folder is on this machine, so its releases are built here
+    **ONE_THREAD,
     **KEEP_FREED_MEMORY,
 }
 

@@ -125,6 +125,7 @@ def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[st
 
 
 def _print(result: dict[str, Any], baseline: str) -> None:
+    from factory.build.words import count
     from factory.study.metrics import METRICS
 
     metrics = METRICS[result["task"]]
@@ -139,7 +140,7 @@ def _print(result: dict[str, Any], baseline: str) -> None:
             row += [f"{difference['mean']:+.4f}", *intervals, f"{difference['tables_above']}/{n_tables}"]
         rows.append(row)
     options.print_table(
-        f"{result['task'].capitalize()}, {result['condition']}: {n_tables} tables ({result['group']}). "
+        f"{result['task'].capitalize()}, {result['condition']}: {count(n_tables, 'table')} ({result['group']}). "
         f"Δ is {metrics[headline]} minus that of {baseline}.",
         ["Prior", *metrics.values(), "By seed", "Δ", "95% over seeds", "95% over tables", "Tables won"],
         rows,

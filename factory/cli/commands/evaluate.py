@@ -63,6 +63,7 @@ def command(
 
 
 def _print(result: dict[str, Any]) -> None:
+    from factory.build.words import count
     from factory.study.metrics import METRICS
 
     metrics, (_, *others) = METRICS[result["task"]], result["mean"]
@@ -78,7 +79,7 @@ def _print(result: dict[str, Any]) -> None:
             ),
         )
     options.print_table(
-        f"{title}: mean of {len(result['tables'])} tables",
+        f"{title}: mean of {count(len(result['tables']), 'table')}",
         ["Model", *metrics.values()],
         ([model, *scores.values()] for model, scores in result["mean"].items()),
     )

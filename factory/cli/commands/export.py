@@ -14,12 +14,12 @@ def command(release: str, target: str, batch_size: int | None, overwrite: bool) 
     """Write an HDF5 dump for TFM-Playground or nanoTabPFN."""
     require_extra("hdf5", "h5py")
     from factory.build.display import show_progress
-    from factory.export import batch_sizes, export_hdf5
-    from manifests import open_release
+    from factory.export import export_hdf5
+    from manifests.release import open_release, uniform_batch_sizes
 
     opened = open_release(release)
     with show_progress() as progress:
         export_hdf5(opened, target, batch_size=batch_size, overwrite=overwrite, progress=progress)
-    sizes = ", ".join(map(str, batch_sizes(opened)))
+    sizes = ", ".join(map(str, uniform_batch_sizes(opened.block)))
     click.echo(f"Wrote {len(opened):,} episodes to {target}.")
     click.echo(f"Load it at one of these batch sizes, or its splits will be wrong: {sizes}.")

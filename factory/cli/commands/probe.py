@@ -39,6 +39,7 @@ def command(
     A logistic regression reads the class from each layer. An untrained learner is the control.
     """
     require_extra("study", "torch")
+    from factory.build.words import count
     from factory.study.checkpoint import Checkpoint
     from factory.study.presets import changed
     from factory.study.probe import probe_all
@@ -54,5 +55,6 @@ def command(
         click.echo(json.dumps({"protocol": protocol.model_dump()} | result, indent=2))
         return
     layers = [f"L{depth}" for depth in range(1, checkpoints[str(paths[0])].training.layers + 1)]
-    for title, models in [*result["tables"].items(), (f"Mean of {len(result['tables'])} tables", result["mean"])]:
+    mean = f"Mean of {count(len(result['tables']), 'table')}", result["mean"]
+    for title, models in [*result["tables"].items(), mean]:
         options.print_table(f"{title}: probe accuracy", ["Model", *layers], ([n, *row] for n, row in models.items()))
