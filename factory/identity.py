@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from factory.recipes import Recipe
 
 # Rises with any change to what a seed yields. tests/prior/golden.json holds it to that.
-PRIOR_VERSION = 1
+PRIOR_VERSION = 2
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
