@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Lock
 
 from threadpoolctl import threadpool_limits
 
+from cluster import usable_cpus
 from factory.errors import FactoryError
 from factory.streams import stream
 from factory.study.difficulty import Task, episode_task, table_tasks
@@ -14,7 +16,7 @@ from factory.study.tables import RealTable
 from manifests import Release
 
 SCORED_EPISODES = 300
-REMOTE_READERS = 8
+READERS = 8
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,16 @@ def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
     distinct = list(dict.fromkeys(drawn))
     scored = set(distinct[:SCORED_EPISODES])
     structures, tasks = {}, {}
+    fitting = Lock()  # small trees are mostly Python, so threads that fit them together only slow each other
 
     def visit(index: int) -> None:
         episode = release[index]
         structures[index] = structure_of(observed_cells(episode), stream(seed, "structure", index))
         if index in scored:
-            tasks[index] = episode_task(episode, seed)
+            with fitting:
+                tasks[index] = episode_task(episode, seed)
 
-    with threadpool_limits(1), ThreadPoolExecutor(REMOTE_READERS if release.remote else 1) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(READERS if release.remote else min(READERS, usable_cpus())) as pool:
         list(pool.map(visit, sorted(distinct)))
     return Survey([structures[index] for index in drawn], [tasks[index] for index in sorted(tasks)])
 
