@@ -5,7 +5,9 @@ import sys
 
 from benchmarks.builds import as_options
 
-LOADED_EPISODES = {"small": 16_384, "long": 16, "wide": 256}  # the default shape has the loader's whole benchmark
+# For epochs, then for dumps and live streams. The default shape has the loader's whole benchmark.
+LOADED_EPISODES = {"small": (16_384, 16_384), "long": (96, 32), "wide": (1536, 256)}
+LOCAL_PARTS = ("--only=local", "--only=hdf5", "--only=live")
 
 
 def run(name: str, *options: str) -> None:
@@ -16,5 +18,5 @@ def run(name: str, *options: str) -> None:
 
 for name in ("generators", "growth", "commands", "schedulers", "scale", "difficulty", "loading"):
     run(name)
-for shape, n in LOADED_EPISODES.items():
-    run("loading", *as_options(shape), f"--n={n}", f"--sample={n}", "--only=local", "--only=hdf5", "--only=live")
+for shape, (n, sample) in LOADED_EPISODES.items():
+    run("loading", *as_options(shape), f"--n={n}", f"--sample={sample}", *LOCAL_PARTS)

@@ -47,7 +47,8 @@ def time_build(recipe: Recipe, n: int, seed: int, workers: int = 1, **options: A
             progress=lambda _, done, __: marks.append((time.perf_counter(), done)),
         )  # fmt: skip
     (start, done), (end, _) = next(mark for mark in marks if mark[1] >= WARM_UP * n), marks[-1]
-    seconds = (end - start) / (n - done)
+    # The other workers' shards may be all but finished when the clock starts, so they do not count.
+    seconds = (end - start) / (n - done - (workers - 1) * summary.manifest.shard_size)
     return Pace(seconds, summary.seconds - n * seconds)
 
 

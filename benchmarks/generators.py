@@ -12,8 +12,9 @@ from factory.scm.families import FAMILIES
 
 VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
 # For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the indices that we time.
+# The default shape varies by index, so its warm-up is a whole number of shards.
 SIZES = {
-    "default": (3072, {peers.NORI: 768, peers.TABICL_V1: 192, peers.TABICL_V2: 96, peers.TABICL_V2_RAW: 96}),
+    "default": (3840, {peers.NORI: 768, peers.TABICL_V1: 192, peers.TABICL_V2: 96, peers.TABICL_V2_RAW: 96}),
     "small": (2560, {peers.NORI: 512, peers.TABICL_V2_RAW: 64}),
     "long": (20, {peers.NORI: 4, peers.TABICL_V2_RAW: 4}),
     "wide": (192, {peers.NORI: 32, peers.TABICL_V2_RAW: 16}),
@@ -35,7 +36,7 @@ def compare(shape: str, seed: int) -> None:
     for peer, seconds in theirs.items():
         click.echo(f"  {peer:<24}{1e3 * seconds:9.2f}")
 
-    def report(label: str, variant: str, *more: str, n: int = n, format: str = "parquet") -> None:
+    def report(label: str, variant: str, *more: str, format: str = "parquet") -> None:
         ours = builds.time_build(load_recipe(variant, [*settings, *more]), n, seed, format=format).seconds
         ratios = "".join(f"{seconds / ours:8.1f}x" for seconds in theirs.values())
         click.echo(f"  {label:<24}{1e3 * ours:9.2f}{ratios}")
@@ -45,7 +46,7 @@ def compare(shape: str, seed: int) -> None:
     report("g2b, regression", "g2b", "shape.task=regression")
     report("g2b, Zarr", "g2b", format="zarr")
     for family in FAMILIES:
-        report(f"g1a, {family} only", "g1a", f"scm.family={family}", n=n // 2)
+        report(f"g1a, {family} only", "g1a", f"scm.family={family}")
 
 
 @click.command()

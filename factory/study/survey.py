@@ -17,6 +17,7 @@ from manifests import Release
 
 SCORED_EPISODES = 300
 READERS = 8
+BYTES_AT_ONCE = 128 << 20  # of episodes, each of which is copied a few times
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,14 @@ def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
             with fitting:
                 tasks[index] = episode_task(episode, seed)
 
-    with threadpool_limits(1), ThreadPoolExecutor(READERS if release.remote else min(READERS, usable_cpus())) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(_readers(release)) as pool:
         list(pool.map(visit, sorted(distinct)))
     return Survey([structures[index] for index in drawn], [tasks[index] for index in sorted(tasks)])
+
+
+def _readers(release: Release) -> int:
+    fit = BYTES_AT_ONCE * len(release) // release.manifest.bytes
+    return max(1, min(READERS, fit, READERS if release.remote else usable_cpus()))
 
 
 def survey_tables(tables: Sequence[RealTable], seed: int = 0) -> Reference:
