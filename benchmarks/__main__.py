@@ -6,7 +6,7 @@ import sys
 from benchmarks.builds import as_options
 
 # For epochs, then for dumps and live streams. The default shape has the loader's whole benchmark.
-LOADED_EPISODES = {"small": (16_384, 16_384), "long": (96, 32), "wide": (1536, 256)}
+LOADED_EPISODES = {"small": (16_384, 16_384), "long": (16, 16), "wide": (1536, 256)}
 LOCAL_PARTS = ("--only=local", "--only=hdf5", "--only=live")
 
 
