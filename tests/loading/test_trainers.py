@@ -116,6 +116,14 @@ def test_export_replaces_a_file_only_on_request_and_only_with_a_whole_dump(uneve
     assert export(uneven, target, "--overwrite").exit_code == 0 and h5py.is_hdf5(target)
 
 
+def test_a_large_table_is_exported_whole_in_few_chunks(tmp_path):
+    release = write_release(tmp_path / "large", 2, rows=3001, features=101, block=2, group_size=1)
+    export(release, tmp_path / "dump.h5")
+    with h5py.File(tmp_path / "dump.h5") as dump:
+        assert np.array_equal(dump["X"], [episode.x for episode in open_release(release)])
+        assert dump["X"].id.get_num_chunks() <= 2 * 36
+
+
 def test_export_follows_a_tilde_and_a_link(uneven, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
