@@ -4,7 +4,7 @@ import click
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from factory.pipeline import generate
+from factory.prior.pipeline import generate
 from factory.recipes import load_recipe, variant_names
 from factory.study.metrics import classification_scores
 from manifests import Episode

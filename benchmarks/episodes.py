@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 
-from factory.pipeline import generate
+from factory.prior.pipeline import generate
 from factory.recipes import Recipe, load_recipe
 
 

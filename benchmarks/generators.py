@@ -6,9 +6,9 @@ import click
 
 from benchmarks import builds, peers
 from cluster import Pool
-from factory.identity import worker_environment
+from factory.prior.identity import worker_environment
+from factory.prior.scm.families import FAMILIES
 from factory.recipes import load_recipe
-from factory.scm.families import FAMILIES
 
 VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
 # For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the indices that we time.

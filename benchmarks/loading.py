@@ -17,9 +17,9 @@ import torch
 
 import factory
 from factory.build import build_release
+from factory.build.export import export_hdf5
 from factory.build.verify import verify_release
 from factory.cli.options import recipe_options
-from factory.export import export_hdf5
 from factory.recipes import Recipe
 from loaders import Batch, EpisodeLoader
 from manifests import open_release

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from factory.recipes.shapes import ShapeRanges
+from factory.prior.shapes import ShapeRanges
 
 NORI = "Nori, base generator"
 TABICL_V1 = "TabICL v1"
@@ -32,7 +32,7 @@ def _nori(shapes: ShapeRanges, seed: int, index: int) -> None:
 
 def _tabicl(generator: str, filtered: bool) -> Callable[[ShapeRanges, int, int], object]:
     def draw(shapes: ShapeRanges, seed: int, index: int) -> object:
-        from factory.baselines.tabicl import generate
+        from factory.prior.baselines.tabicl import generate
 
         return generate(generator, shapes, seed, index, filtered=filtered)
 

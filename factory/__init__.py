@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from factory.live import stream
+    from factory.build.live import stream
 
 __all__ = ["stream"]
 
@@ -11,6 +11,6 @@ __all__ = ["stream"]
 def __getattr__(name: str) -> Any:
     if name != "stream":
         raise AttributeError(f"module 'factory' has no attribute {name!r}")
-    from factory.live import stream  # imported late to keep `factory --help` quick
+    from factory.build.live import stream  # imported late to keep `factory --help` quick
 
     return stream

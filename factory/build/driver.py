@@ -14,9 +14,9 @@ from factory.build.folder import claim, refuse_another_generator, spec_path
 from factory.build.plan import Plan, plan_release
 from factory.build.provenance import generator_identity, require_generator
 from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, mixed_numerics
-from factory.build.words import size
 from factory.errors import FactoryError
-from factory.identity import worker_environment
+from factory.prior.identity import worker_environment
+from factory.words import size
 from manifests.schema import Format, Manifest
 from manifests.versions import SPECS, list_versions, publish, version_path
 from manifests.writer import Receipt

@@ -11,7 +11,7 @@ import numpy as np
 from factory.build.folder import Folder, read_folder
 from factory.build.provenance import generator_identity
 from factory.errors import FactoryError, suggestion
-from factory.streams import MAX_SEED
+from factory.prior.streams import MAX_SEED
 from manifests.schema import MAX_SHARDS, Format, Spec
 from manifests.storage import Storage, open_storage
 

@@ -7,20 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from factory.errors import require_extra
-from factory.identity import PRIOR_VERSION
+from factory.prior.identity import PRIOR_VERSION
 from manifests.schema import Generator, sha256
 
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("*.py", "recipes/**/*.py", "scm/**/*.py", "realism/**/*.py", "shift/**/*.py")
-_NOT_GENERATING = ("__init__.py", "errors.py", "export*.py", "live*.py")  # of the package's top level
 _LIBRARIES = ("igraph", "numba", "numpy", "scikit-learn", "scipy", "xgboost", "xgboost-cpu")
 
 
 def generator_identity(generator: str) -> Generator:
     """Recipe files are left out of the source digest, since a release records its resolved recipe."""
     baseline = generator != "oprior"
-    files = {path for pattern in _SOURCES + ("baselines/**/*.py",) * baseline for path in _PACKAGE.glob(pattern)}
-    files -= {path for pattern in _NOT_GENERATING for path in _PACKAGE.glob(pattern)}
+    files = (_PACKAGE / "prior").rglob("*.py")
     sources = [f"{path.relative_to(_PACKAGE).as_posix()}\0{path.read_text('utf-8')}\0" for path in sorted(files)]
     versions = {name: _version(name) for name in _LIBRARIES + ("tabicl", "torch") * baseline}
     return Generator(

@@ -6,8 +6,8 @@ from factory.build.driver import Progress, Summary, quiet, run_plan
 from factory.build.plan import plan_release
 from factory.build.provenance import generator_identity
 from factory.build.verify import reasons_to_differ, recorded_recipe
-from factory.build.words import count
 from factory.errors import FactoryError
+from factory.words import count
 from manifests import open_release
 from manifests.schema import Format
 

@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
 
 def regenerate(storage: Storage, spec: Spec, wanted: tuple[int, Shard]) -> Comparison:
     from factory.build.numerics import numeric_fingerprint
-    from factory.pipeline import generate
+    from factory.prior.pipeline import generate
     from factory.recipes import stored_recipe
 
     index, shard = wanted

@@ -86,7 +86,7 @@ def _recorded_shard(job: Job, number: int, path: str) -> Shard:
 def make_shard(job: Job, task: Task) -> Receipt:
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
     fingerprint = check_node(job._replace(fingerprint=None) if task.published else job)
-    from factory.pipeline import generate
+    from factory.prior.pipeline import generate
     from factory.recipes import parse_recipe
 
     recipe, spec, published = parse_recipe(job.spec.recipe), job.spec, task.published

@@ -13,9 +13,9 @@ from factory.build.folder import read_specs
 from factory.build.provenance import differences, generator_differences, generator_identity, listed, require_generator
 from factory.build.regenerate import Comparison, regenerate
 from factory.build.tasks import check_sight
-from factory.build.words import count
 from factory.errors import FactoryError
-from factory.identity import KEEP_FREED_MEMORY, ONE_THREAD, worker_environment
+from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, worker_environment
+from factory.words import count
 from manifests import Release, open_release
 from manifests.schema import Generator, Manifest, Shard, Spec
 from manifests.storage import Storage

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_args
 from pydantic import Field, ValidationError, create_model
 
 from factory.errors import FactoryError, suggestion
-from factory.fields import Section, Share
-from factory.knobs import Knobs
-from factory.recipes.shapes import ShapeRanges
-from factory.scm.families import PARTS, Scm
-from factory.stages import MODULES
-from factory.target import Target
+from factory.prior.fields import Section, Share
+from factory.prior.knobs import Knobs
+from factory.prior.scm.families import PARTS, Scm
+from factory.prior.shapes import ShapeRanges
+from factory.prior.stages import MODULES
+from factory.prior.target import Target
 
 GROUPS = ("realism", "shift")
 MAX_HIDDEN_CELLS = 100_000_000

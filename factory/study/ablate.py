@@ -12,7 +12,7 @@ from filelock import FileLock
 from cluster import Pool, SchedulerError, usable_cpus
 from factory.build.provenance import require_generator
 from factory.errors import FactoryError
-from factory.identity import KEEP_FREED_MEMORY, ONE_THREAD
+from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD
 from factory.recipes import Recipe, load_recipe
 from factory.study.cuts import cuts_of
 from factory.study.episodes import Episodes

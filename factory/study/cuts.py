@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.errors import FactoryError
-from factory.streams import stream
+from factory.prior.streams import stream
 from factory.study.presets import Protocol
 from factory.study.tables import RealTable
 

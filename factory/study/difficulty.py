@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
-from factory.streams import stream
+from factory.prior.streams import stream
 from factory.study.metrics import classification_scores, regression_scores
 from factory.study.structure import at_most, observed_cells
 from factory.study.tables import RealTable

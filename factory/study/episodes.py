@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from factory.errors import FactoryError
-from factory.recipes.shapes import ShapeRanges
+from factory.prior.shapes import ShapeRanges
 from factory.study.presets import changed
 from manifests import Release
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from factory.errors import FactoryError
-from factory.fields import Section
-from factory.recipes.shapes import ShapeRanges
+from factory.prior.fields import Section
+from factory.prior.shapes import ShapeRanges
 
 # Rises whenever the same settings and data would give other weights or scores, so that no cache serves the old ones.
 STUDY_VERSION = 1

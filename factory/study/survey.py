@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from cluster import usable_cpus
 from factory.errors import FactoryError
-from factory.streams import stream
+from factory.prior.streams import stream
 from factory.study.difficulty import Task, episode_task, table_tasks
 from factory.study.structure import Structure, observed_cells, structure_of
 from factory.study.tables import RealTable

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from factory.errors import FactoryError
-from factory.streams import stream
+from factory.prior.streams import stream
 from factory.study.checkpoint import Checkpoint
 from factory.study.episodes import Episodes, shapes_of
 from factory.study.learners import Learner, standardise

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from factory.draws import Draws
-from factory.pipeline import generate
+from factory.prior.draws import Draws
+from factory.prior.pipeline import generate
+from factory.prior.stages import MODULES
+from factory.prior.table import Table
 from factory.recipes import load_recipe, variant_names
-from factory.stages import MODULES
-from factory.table import Table
 
 SMALL = ["shape.rows=60:120", "shape.features=3:14", "shape.block=1", "shape.task=mixed"]
 PAPER_VARIANTS = ["g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4"]

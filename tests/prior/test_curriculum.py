@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from factory.realism.missingness import Missingness
+from factory.prior.omega import Omega
+from factory.prior.realism.missingness import Missingness
 from factory.recipes import load_recipe
-from factory.recipes.omega import Omega
 from tests.prior.helpers import episodes, small
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from factory.identity import PRIOR_VERSION
+from factory.prior.identity import PRIOR_VERSION
 from tests.prior.helpers import OWN_VARIANTS, episodes, small
 
 GOLDEN = Path(__file__).with_name("golden.json")

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from factory.draws import Draws
-from factory.pipeline import generate
-from factory.scm.families import FAMILIES
-from factory.scm.selectors import SELECTORS
-from factory.scm.tree import KINDS
-from factory.stages import MODULES
+from factory.prior.draws import Draws
+from factory.prior.pipeline import generate
+from factory.prior.scm.families import FAMILIES
+from factory.prior.scm.selectors import SELECTORS
+from factory.prior.scm.tree import KINDS
+from factory.prior.stages import MODULES
 from tests.prior.helpers import EVERY_MODULE, OWN_VARIANTS, always, key_of, small
 
 CASES = {

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from factory.realism.missingness import Missingness
-from factory.table import COUNT
+from factory.prior.realism.missingness import Missingness
+from factory.prior.table import COUNT
 from manifests.episode import IMPUTATIONS
 from tests.prior.helpers import applied, normal_table
 

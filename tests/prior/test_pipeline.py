@@ -11,11 +11,11 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 
 from factory.errors import FactoryError
-from factory.pipeline import generate
+from factory.prior.omega import Omega
+from factory.prior.pipeline import generate
+from factory.prior.scm.families import FAMILIES
+from factory.prior.stages import MODULES
 from factory.recipes import load_recipe
-from factory.recipes.omega import Omega
-from factory.scm.families import FAMILIES
-from factory.stages import MODULES
 from tests.prior.helpers import EVERY_MODULE, OWN_VARIANTS, always, correlation, episodes, key_of, small
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -5,30 +5,30 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logit
 
-from factory.realism.bounded import Bounded
-from factory.realism.censoring import Censoring
-from factory.realism.combinations import Combinations
-from factory.realism.counts import Counts
-from factory.realism.duplicates import Duplicates
-from factory.realism.floors import Floors
-from factory.realism.heavy_tails import HeavyTails
-from factory.realism.heteroscedastic import Heteroscedastic
-from factory.realism.interactions import Interactions
-from factory.realism.kumaraswamy import Kumaraswamy
-from factory.realism.label_noise import LabelNoise
-from factory.realism.nominal import Nominal
-from factory.realism.ordinal import Ordinal
-from factory.realism.outliers import Outliers
-from factory.realism.projections import Projections
-from factory.realism.rescale import Rescale
-from factory.realism.subgroups import Subgroups
-from factory.realism.target_bounds import TargetBounds
-from factory.realism.target_mixture import TargetMixture
-from factory.realism.target_noise import TargetNoise
-from factory.realism.target_skew import TargetSkew
-from factory.realism.volatility import Volatility
-from factory.table import BOUNDED, COUNT, NOMINAL, ORDINAL
-from factory.target import Classes
+from factory.prior.realism.bounded import Bounded
+from factory.prior.realism.censoring import Censoring
+from factory.prior.realism.combinations import Combinations
+from factory.prior.realism.counts import Counts
+from factory.prior.realism.duplicates import Duplicates
+from factory.prior.realism.floors import Floors
+from factory.prior.realism.heavy_tails import HeavyTails
+from factory.prior.realism.heteroscedastic import Heteroscedastic
+from factory.prior.realism.interactions import Interactions
+from factory.prior.realism.kumaraswamy import Kumaraswamy
+from factory.prior.realism.label_noise import LabelNoise
+from factory.prior.realism.nominal import Nominal
+from factory.prior.realism.ordinal import Ordinal
+from factory.prior.realism.outliers import Outliers
+from factory.prior.realism.projections import Projections
+from factory.prior.realism.rescale import Rescale
+from factory.prior.realism.subgroups import Subgroups
+from factory.prior.realism.target_bounds import TargetBounds
+from factory.prior.realism.target_mixture import TargetMixture
+from factory.prior.realism.target_noise import TargetNoise
+from factory.prior.realism.target_skew import TargetSkew
+from factory.prior.realism.volatility import Volatility
+from factory.prior.table import BOUNDED, COUNT, NOMINAL, ORDINAL
+from factory.prior.target import Classes
 from tests.prior.helpers import applied, correlation, draws_for, normal_table
 
 

@@ -7,18 +7,18 @@ import pytest
 from scipy import stats
 from sklearn.neighbors import NearestNeighbors
 
-from factory.draws import Draws
-from factory.scm.aggregation import AGGREGATIONS
-from factory.scm.causes import draw_causes
-from factory.scm.conv import Conv
-from factory.scm.gp import Gp
-from factory.scm.linear import BLOCK
-from factory.scm.mlp import Mlp
-from factory.scm.readout import Readout
-from factory.scm.selectors import NEIGHBOUR, SELECTORS, Graph
-from factory.scm.tree import KINDS, Tree
-from factory.scm.var import Var
-from factory.table import ORDINAL
+from factory.prior.draws import Draws
+from factory.prior.scm.aggregation import AGGREGATIONS
+from factory.prior.scm.causes import draw_causes
+from factory.prior.scm.conv import Conv
+from factory.prior.scm.gp import Gp
+from factory.prior.scm.linear import BLOCK
+from factory.prior.scm.mlp import Mlp
+from factory.prior.scm.readout import Readout
+from factory.prior.scm.selectors import NEIGHBOUR, SELECTORS, Graph
+from factory.prior.scm.tree import KINDS, Tree
+from factory.prior.scm.var import Var
+from factory.prior.table import ORDINAL
 
 
 def draws(rows=2000, key="scm"):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from factory.shift.confounding import Confounding
-from factory.shift.covariate import Covariate
-from factory.shift.regimes import Regimes
-from factory.shift.seasonality import Seasonality
-from factory.shift.shortcut import Shortcut
-from factory.table import NOMINAL
+from factory.prior.shift.confounding import Confounding
+from factory.prior.shift.covariate import Covariate
+from factory.prior.shift.regimes import Regimes
+from factory.prior.shift.seasonality import Seasonality
+from factory.prior.shift.shortcut import Shortcut
+from factory.prior.table import NOMINAL
 from tests.prior.helpers import applied, correlation, normal_table
 
 

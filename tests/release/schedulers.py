@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from factory.identity import worker_environment
+from factory.prior.identity import worker_environment
 from tests.release.chores import blas_threads, die_once
 from tests.release.helpers import tiny_recipe
 

@@ -9,7 +9,7 @@ import pytest
 
 from factory.build import build_release
 from factory.errors import FactoryError
-from factory.pipeline import generate
+from factory.prior.pipeline import generate
 from manifests import ReleaseError, open_release
 from manifests.invariants import content_digest
 from tests.release.helpers import (
@@ -54,7 +54,7 @@ def test_an_unguarded_script_that_imported_torch_builds_a_prefix(reference, tmp_
     (tmp_path / "script.py").write_text(
         "import sys, torch\nfrom factory.build import build_release\nfrom factory.recipes import load_recipe\n"
         f"print(build_release(load_recipe('g2b', {SETTINGS}), 40, 'out', format='zarr').generated)\n"
-        "print('factory.pipeline' in sys.modules, 'ray' in sys.modules)"
+        "print('factory.prior.pipeline' in sys.modules, 'ray' in sys.modules)"
     )
     with started("script.py", command=[sys.executable], cwd=tmp_path) as process:
         assert process.communicate() == ("40\nFalse False\n", "")

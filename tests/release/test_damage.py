@@ -99,6 +99,6 @@ def test_verify_checks_the_manifest_itself(tmp_path):
 
 
 def test_checking_a_release_does_not_wait_for_the_generator_to_import():
-    script = "import sys, factory.build.verify, factory.build.describe, factory.export; print(*sys.modules)"
+    script = "import sys, factory.build.verify, factory.cli.describe, factory.build.export; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "manifests.verify" in loaded and not {"numba", "scipy", "pyarrow"} & set(loaded)

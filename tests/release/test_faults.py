@@ -16,7 +16,7 @@ from factory.build import build_release, plan_release
 from factory.build.folder import claim, spec_path
 from factory.build.tasks import Job, Task
 from factory.errors import FactoryError
-from factory.identity import worker_environment
+from factory.prior.identity import worker_environment
 from manifests import open_release
 from manifests.versions import publish
 from tests.release.chores import write_then_die_once

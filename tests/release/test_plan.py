@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from factory.build import plan, plan_release, provenance
 from factory.build.plan import GROUP_BYTES, SHARD_BYTES, choose_layout
+from factory.prior.shapes import MAX_CELLS, ShapeRanges
 from factory.recipes import load_recipe
-from factory.recipes.shapes import MAX_CELLS, ShapeRanges
 from manifests import open_release
 from tests.release.helpers import TINY, N, factory, refusal, snapshot, tiny_recipe, unfinish
 
@@ -125,7 +125,7 @@ def test_a_finished_release_cannot_shrink(built):
 
 
 def test_the_source_digest_covers_the_generator_and_nothing_else(tmp_path, monkeypatch):
-    script = """import sys, factory.pipeline
+    script = """import sys, factory.prior.pipeline
 for name, module in sys.modules.items():
     if name.startswith("factory."):
         print(module.__file__)"""

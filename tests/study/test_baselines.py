@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
-from factory.baselines import tabicl
 from factory.errors import FactoryError
-from factory.recipes.shapes import ShapeRanges
+from factory.prior.baselines import tabicl
+from factory.prior.shapes import ShapeRanges
 from manifests.invariants import violation
 from tests.support import assert_same_episode
 

@@ -6,8 +6,8 @@ import torch
 
 from factory.build import build_release
 from factory.errors import FactoryError
+from factory.prior.shapes import ShapeRanges
 from factory.recipes import load_recipe
-from factory.recipes.shapes import ShapeRanges
 from factory.study import train as trainer
 from factory.study.checkpoint import Checkpoint
 from factory.study.episodes import first_episodes

@@ -125,8 +125,8 @@ def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[st
 
 
 def _print(result: dict[str, Any], baseline: str) -> None:
-    from factory.build.words import count
     from factory.study.metrics import METRICS
+    from factory.words import count
 
     metrics = METRICS[result["task"]]
     headline, n_tables = next(iter(metrics)), len(result["entries"][baseline]["tables"])

@@ -34,10 +34,10 @@ def command(
 
     Running it again resumes a build or mends a damaged release. A larger --n adds a version.
     """
-    from factory.build.describe import describe_plan, describe_summary
-    from factory.build.display import show_progress
     from factory.build.driver import run_plan
     from factory.build.plan import plan_release
+    from factory.cli.describe import describe_plan, describe_summary
+    from factory.cli.display import show_progress
 
     plan = plan_release(recipe, n, out, seed, format)
     if dry_run:

@@ -63,8 +63,8 @@ def command(
 
 
 def _print(result: dict[str, Any]) -> None:
-    from factory.build.words import count
     from factory.study.metrics import METRICS
+    from factory.words import count
 
     metrics, (_, *others) = METRICS[result["task"]], result["mean"]
     headline = next(iter(metrics))

@@ -13,8 +13,8 @@ from factory.errors import require_extra
 def command(release: str, target: str, batch_size: int | None, overwrite: bool) -> None:
     """Write an HDF5 dump for TFM-Playground or nanoTabPFN."""
     require_extra("hdf5", "h5py")
-    from factory.build.display import show_progress
-    from factory.export import export_hdf5
+    from factory.build.export import export_hdf5
+    from factory.cli.display import show_progress
     from manifests.release import open_release, uniform_batch_sizes
 
     opened = open_release(release)

@@ -9,7 +9,7 @@ import click
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: the manifest, or the episode's facts.")
 def command(release: str, episode: int | None, as_json: bool) -> None:
     """Describe a release, or one of its episodes."""
-    from factory.build.describe import describe_episode, describe_release, episode_facts
+    from factory.cli.describe import describe_episode, describe_release, episode_facts
     from manifests import open_release
 
     opened = open_release(release)

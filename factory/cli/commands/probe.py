@@ -39,12 +39,12 @@ def command(
     A logistic regression reads the class from each layer. An untrained learner is the control.
     """
     require_extra("study", "torch")
-    from factory.build.words import count
     from factory.study.checkpoint import Checkpoint
     from factory.study.presets import changed
     from factory.study.probe import probe_all
     from factory.study.runtime import prepare
     from factory.study.subsets import named
+    from factory.words import count
 
     checkpoints = {str(path): Checkpoint.load(path) for path in paths}
     protocol = changed(checkpoints[str(paths[0])].protocol, **protocol_changes)

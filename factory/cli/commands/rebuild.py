@@ -18,9 +18,9 @@ def command(
     manifest: str, out: str, format: "Format | None", workers: int | None, ray: str | None, allow_mixed_numerics: bool
 ) -> None:
     """Remake a release from its manifest, and confirm it."""
-    from factory.build.describe import describe_summary
-    from factory.build.display import show_progress
     from factory.build.rebuild import rebuild_release
+    from factory.cli.describe import describe_summary
+    from factory.cli.display import show_progress
 
     with resumable(), show_progress() as progress:
         summary, reasons = rebuild_release(

@@ -12,9 +12,9 @@ def command(release: str, regenerate: int, workers: int | None, ray: str | None)
 
     It checks files, hashes, counts and every episode.
     """
-    from factory.build.display import show_progress
     from factory.build.verify import verify_release
-    from factory.build.words import count
+    from factory.cli.display import show_progress
+    from factory.words import count
 
     with show_progress() as progress:
         verdict = verify_release(release, regenerate, workers, ray=ray, progress=progress)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.streams import stream
+from factory.prior.streams import stream
 from factory.study.report.drawing import cells_path, dots_path
 from factory.study.structure import at_most
 from manifests import Episode, Release

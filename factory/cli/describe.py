@@ -1,0 +1,120 @@
+"""Plans, releases and episodes as text."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from factory.build.driver import Summary
+from factory.build.plan import Plan
+from factory.words import count, duration, size
+from manifests import Episode, Release
+from manifests.invariants import content_digest
+from manifests.schema import Manifest, Spec
+
+
+def describe_plan(plan: Plan) -> str:
+    needed, free = plan.estimate_bytes(), plan.storage.free_bytes()
+    stored = sum(number < plan.shards for number in plan.folder.records)
+    room = "" if free is None else f" ({'only ' * (needed > free)}{size(free)} free)"
+    return _table(
+        {
+            "Output": plan.storage.locate(),
+            **_spec_rows(plan.spec, plan.episodes),
+            "Size": f"about {size(needed)}{room}",
+            "Found": stored and f"{count(stored, 'shard')}, to be checked and reused",
+        }
+    )
+
+
+def describe_summary(summary: Summary) -> str:
+    manifest, made, took = summary.manifest, summary.generated, duration(summary.seconds)
+    headline = f"Built {count(made, 'episode')} in {took} ({made / summary.seconds:,.0f}/s)"
+    if made < manifest.episodes:
+        headline += f", and reused {manifest.episodes - made:,}"
+    if not made:
+        headline = f"Nothing to generate: all {count(manifest.episodes, 'episode')} are there and intact"
+    return f"{headline}.\n{_table(_manifest_rows(summary.uri, manifest))}"
+
+
+def describe_release(release: Release) -> str:
+    manifest = release.manifest
+    generator = manifest.generator
+    return _table(
+        {
+            **_manifest_rows(release.uri, manifest),
+            "Generator": f"prior version {generator.prior_version}, episode-factory {generator.package_version}, "
+            f"source {generator.source_digest[:12]}",
+            "Libraries": ", ".join(f"{name} {version}" for name, version in generator.libraries.items()),
+            "Numerics": ", ".join(sorted({shard.fingerprint for shard in manifest.shards})),
+            "Content": manifest.content,
+        }
+    )
+
+
+def episode_facts(episode: Episode) -> dict[str, Any]:
+    return {
+        "index": episode.index,
+        "n_rows": episode.x.shape[0],
+        "n_features": episode.x.shape[1],
+        "n_support": episode.n_support,
+        "n_classes": episode.n_classes,
+        "missing_share": float(episode.missing.mean()),
+        "column_types": episode.column_types,
+        "imputation": episode.imputation,
+        "attempt": episode.attempt,
+        "digest": content_digest(episode),
+        "omega": episode.omega,
+    }
+
+
+def describe_episode(episode: Episode) -> str:
+    rows, features = episode.x.shape
+    omega: dict[str, Any] = {}
+    for key, value in episode.omega.items():
+        nested = isinstance(value, dict) and value and all(isinstance(part, dict) for part in value.values())
+        omega |= {f"{key}.{name}": part for name, part in value.items()} if nested else {key: value}
+    return _table(
+        {
+            "Episode": f"{episode.index:,}, accepted on attempt {episode.attempt + 1}",
+            "Table": f"{rows:,} rows ({episode.n_support:,} support) by {count(features, 'feature')}",
+            "Task": f"{episode.n_classes} classes" if episode.n_classes else "regression",
+            "Columns": _tally(Counter(episode.column_types)),
+            "Missing": f"{episode.missing.mean():.1%} of cells; imputation: {_tally(Counter(episode.imputation))}",
+            "Digest": content_digest(episode),
+            **{f"ω {key}": json.dumps(value, ensure_ascii=False) for key, value in omega.items()},
+        }
+    )
+
+
+def _spec_rows(spec: Spec, episodes: int) -> dict[str, Any]:
+    shape = spec.recipe.get("shape", {})
+    ranges = [f"{'–'.join(map(str, np.unique(shape[key])))} {key}" for key in ("rows", "features") if key in shape]
+    shards = count(spec.count_shards(episodes), f"{spec.format} shard")
+    return {
+        "Recipe": f"{spec.name}, seed {spec.seed}" + ", a curriculum" * spec.ordered,
+        "Episodes": f"{episodes:,} in {shards} of up to {spec.shard_size:,}",
+        "Shapes": ", ".join(filter(None, [shape.get("task"), *ranges, f"blocks of {spec.block}"])),
+        "Lacks": " ".join(spec.lacks),
+    }
+
+
+def _manifest_rows(uri: str, manifest: Manifest) -> dict[str, Any]:
+    rejections = Counter(manifest.rejections)
+    share = rejections.total() / (rejections.total() + manifest.episodes)
+    return {
+        "Release": f"{uri} (version {manifest.version})",
+        **_spec_rows(manifest, manifest.episodes),
+        "Size": size(manifest.bytes),
+        "Rejected": f"{share:.1%} of draws" + (f" ({_tally(rejections)})" if rejections else ""),
+    }
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {number:,}" for name, number in counts.most_common())
+
+
+def _table(rows: dict[str, Any]) -> str:
+    width = max(map(len, rows))
+    return "\n".join(f"{label:<{width}}  {value}" for label, value in rows.items() if value)

@@ -1,0 +1,40 @@
+"""Quality control. It reads support rows only, and rejects only draws that are degenerate."""
+
+import numpy as np
+
+from factory.prior.columns import FLAT, deviations
+from factory.prior.draws import Floats
+from factory.prior.table import Table
+from factory.recipes.schema import Quality
+
+
+def flat_columns(table: Table) -> list[int]:
+    return (deviations(table.x, table.n_support)[:, 0] <= FLAT).nonzero()[0].tolist()
+
+
+def refill(table: Table, columns: list[int], noise: Floats) -> None:
+    """Replace pruned columns with irrelevant ones, so that the episode keeps its block's shape."""
+    table.reset(columns)
+    table.x[columns] = noise
+
+
+def rejection(table: Table, flat: list[int], quality: Quality) -> str | None:
+    """Why this draw is rejected, if it is."""
+    if table.width - len(flat) < max(1, quality.min_active * table.width):
+        return "too_few_features"
+    y = table.y[: table.n_support]
+    if table.n_classes:
+        counts = np.bincount(y.astype(np.intp), minlength=table.n_classes)
+        if not counts.all():
+            return "collapsed_class"
+        if counts.max() > quality.max_majority * len(y):
+            return "imbalanced_classes"
+    elif _longest_tie_exceeds(y, quality.max_majority):
+        return "degenerate_target"
+    return None
+
+
+def _longest_tie_exceeds(y: Floats, share: float) -> bool:
+    ordered = np.sort(y)
+    run = min(int(share * len(y)), len(y) - 1)
+    return bool((ordered[run:] - ordered[: len(y) - run] <= FLAT).any())

@@ -1,0 +1,19 @@
+"""Proportions: columns squashed into [0, 1]."""
+
+from factory.prior.columns import sigmoid
+from factory.prior.draws import Draws, Indices
+from factory.prior.knobs import fraction, uniform
+from factory.prior.table import BOUNDED, Module, Table
+
+
+class Bounded(Module):
+    share: float = fraction()
+    slope: float = uniform(0.1, 10)
+    offset: float = uniform(0, 4)  # each column's centre moves by up to this, in logits
+
+    def apply(self, table: Table, draws: Draws) -> Indices:
+        columns = table.pick(self.share, draws)
+        offsets = draws.between(-self.offset, self.offset, len(columns))
+        table.x[columns] = sigmoid(self.slope * table.z(columns) + offsets)
+        table.types[columns] = BOUNDED
+        return columns

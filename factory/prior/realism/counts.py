@@ -1,0 +1,51 @@
+"""Counts: Poisson or negative binomial, with mean rate·exp(slope·z)."""
+
+import numpy as np
+
+from factory.prior.columns import kernel
+from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.knobs import choice, fraction, log_uniform, uniform
+from factory.prior.table import COUNT, Module, Table
+
+MAX_MEAN = 60  # exp(-mean) must stay within float32
+_RECIPROCALS = (1 / np.arange(1, 2001)).astype(np.float32)
+
+
+class Counts(Module):
+    share: float = fraction()
+    law: str = choice("poisson", "negative_binomial")
+    rate: float = log_uniform(0.1, 50)
+    slope: float = uniform(0, 3)
+    size: float = uniform(1, 20)  # the negative binomial's variance is mean + mean² / size
+
+    def apply(self, table: Table, draws: Draws) -> Indices:
+        columns = table.pick(self.share, draws)
+        mean = np.minimum(self.rate * np.exp(self.slope * table.z(columns)), MAX_MEAN)
+        if self.law == "poisson":
+            zero, a, b = np.exp(-mean), np.zeros_like(mean), mean
+        else:
+            a = mean / (mean + self.size)
+            zero, b = (1 - a) ** self.size, (self.size - 1) * a
+        table.x[columns] = _invert(draws.uniform(len(columns)), zero, a, b, _RECIPROCALS)
+        table.types[columns] = COUNT
+        return columns
+
+
+@kernel
+def _invert(unit: Floats, zero: Floats, a: Floats, b: Floats, reciprocals: Floats) -> Floats:
+    """Invert the CDF of a law with P(0) = zero and P(k) = P(k-1)·(a + b/k).
+
+    NumPy's samplers use a varying number of draws a cell, so one row's mean would change the rows after it.
+    """
+    out = np.empty(unit.shape, np.float32)
+    for column in range(len(unit)):
+        for row in range(unit.shape[1]):
+            mass = zero[column, row]
+            left = unit[column, row] * np.float32(0.99999) - mass  # rounding can leave the masses' sum just under 1
+            count = 0
+            while left > 0 and count < len(reciprocals):
+                mass *= a[column, row] + b[column, row] * reciprocals[count]
+                left -= mass
+                count += 1
+            out[column, row] = count
+    return out

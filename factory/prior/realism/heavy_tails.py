@@ -1,0 +1,28 @@
+"""Heavy tails, by monotone maps of standard scores: a column keeps its order, and so its signal."""
+
+import numpy as np
+
+from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.knobs import choice, fraction, uniform
+from factory.prior.table import Module, Table
+
+
+def student(z: Floats, freedom: float) -> Floats:
+    """Student's t quantile at Φ(z), by Gaver and Kafadar's approximation."""
+    return np.copysign(np.sqrt(freedom * np.expm1(z * z * ((freedom - 1.5) / (freedom - 1) ** 2))), z)
+
+
+def pareto(z: Floats, index: float) -> Floats:
+    """The Pareto quantile at Φ(z), with Page's logistic approximation of Φ."""
+    return np.exp(np.log1p(np.exp(z * (1.5976 + 0.070566 * z * z))) / index)
+
+
+class HeavyTails(Module):
+    share: float = fraction()
+    tail: str = choice("student", "pareto")
+    index: float = uniform(2, 20)  # degrees of freedom, or Pareto's α: lower is heavier
+
+    def apply(self, table: Table, draws: Draws) -> Indices:
+        columns = table.pick(self.share, draws)
+        table.x[columns] = (student if self.tail == "student" else pareto)(table.z(columns), self.index)
+        return columns

@@ -1,0 +1,23 @@
+"""A monotone warp of the support's range by the Kumaraswamy CDF, 1 - (1 - u^a)^b."""
+
+import numpy as np
+
+from factory.prior.columns import FLAT
+from factory.prior.draws import Draws, Indices
+from factory.prior.knobs import fraction, log_uniform
+from factory.prior.table import Module, Table
+
+
+class Kumaraswamy(Module):
+    share: float = fraction()
+    a: float = log_uniform(0.1, 10)
+    b: float = log_uniform(0.1, 10)
+
+    def apply(self, table: Table, draws: Draws) -> Indices:
+        columns = table.pick(self.share, draws)
+        x = table.x[columns]
+        support = x[:, : table.n_support]
+        low, high = support.min(axis=1, keepdims=True), support.max(axis=1, keepdims=True)
+        unit = ((x - low) / np.maximum(high - low, FLAT)).clip(0, 1)
+        table.x[columns] = 1 - (1 - unit**self.a) ** self.b
+        return columns

@@ -1,0 +1,27 @@
+"""Categories whose codes carry no order: equally common ones, or Zipf frequencies coded by rank."""
+
+import numpy as np
+
+from factory.prior.columns import quantile_codes, share_edges
+from factory.prior.draws import Draws, Indices
+from factory.prior.knobs import choice, fraction, integer, uniform
+from factory.prior.table import NOMINAL, Module, Table
+
+
+class Nominal(Module):
+    share: float = fraction()
+    codes: str = choice("shuffled", "zipf")
+    levels: int = integer(2, 200)  # each column has from 2 to this many
+    exponent: float = uniform(0, 4)  # Zipf's: code k is as common as (k + 1)^-exponent
+
+    def apply(self, table: Table, draws: Draws) -> Indices:
+        columns = table.pick(self.share, draws)
+        levels = 2 + draws.below(self.levels - 1, len(columns))
+        # Sorting random keys, with the unused levels last, permutes each column's own codes.
+        keys = draws.rng.random((len(columns), self.levels)) + (np.arange(self.levels) >= levels[:, None])
+        codes = keys.argsort(axis=1)
+        weights = (codes + 1.0) ** -(self.exponent if self.codes == "zipf" else 0)
+        bins = quantile_codes(table.x[columns], table.n_support, share_edges(weights, levels)).astype(np.intp)
+        table.x[columns] = codes.take(bins + self.levels * np.arange(len(columns))[:, None])
+        table.types[columns] = NOMINAL
+        return columns

@@ -1,0 +1,27 @@
+"""Ordered levels 0, 1, 2, …, from bins of equal width or at random support quantiles."""
+
+import numpy as np
+
+from factory.prior.columns import quantile_codes, share_edges
+from factory.prior.draws import Draws, Indices
+from factory.prior.knobs import choice, fraction, integer
+from factory.prior.table import ORDINAL, Module, Table
+
+
+class Ordinal(Module):
+    share: float = fraction()
+    bins: str = choice("uniform", "quantile")
+    levels: int = integer(2, 100)  # each column has from 2 to this many
+
+    def apply(self, table: Table, draws: Draws) -> Indices:
+        columns = table.pick(self.share, draws)
+        levels = 2 + draws.below(self.levels - 1, len(columns))
+        z = table.z(columns)
+        if self.bins == "quantile":
+            shares = share_edges(draws.rng.random((len(columns), self.levels)) + 0.2, levels)
+            table.x[columns] = quantile_codes(z, table.n_support, shares)
+        else:  # the bins span two deviations either side of the mean
+            top = levels[:, None].astype(np.float32)
+            table.x[columns] = np.minimum(np.floor(np.maximum(z + 2, 0) * (top / 4)), top - 1)
+        table.types[columns] = ORDINAL
+        return columns

@@ -1,0 +1,18 @@
+"""A skewed regression target: (exp(λy) - 1) / λ, which is log-normal for a normal score."""
+
+import numpy as np
+
+from factory.prior.draws import Draws
+from factory.prior.knobs import fraction, uniform
+from factory.prior.table import Module, Table
+
+
+class TargetSkew(Module):
+    task = "regression"
+
+    strength: float = uniform(0.01, 2)  # |λ|
+    left: float = fraction()  # the chance that the long tail points down
+
+    def apply(self, table: Table, draws: Draws) -> None:
+        rate = self.strength * draws.signs(1, self.left)[0]
+        table.y = np.expm1(rate * table.score()) / rate

@@ -1,0 +1,28 @@
+"""The convolution mechanism: random kernels slide along the unit index, wrapping at its end."""
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from factory.prior.draws import Draws, Floats
+from factory.prior.knobs import integer, log_uniform, mixture
+from factory.prior.scm.activations import ACTIVATIONS, activate
+from factory.prior.scm.model import Mechanism
+
+
+class Conv(Mechanism):
+    kernel: int = integer(1, 15)
+    stride: int = integer(1, 4)
+    gain: float = log_uniform(0.1, 10)
+    activations: dict[str, float] = mixture(*ACTIVATIONS)
+
+    def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
+        size = min(self.kernel, len(inputs))
+        positions = min(-(-len(inputs) // self.stride), width)
+        channels = -(-width // positions)
+        padded = inputs.take(np.arange((positions - 1) * self.stride + size), axis=0, mode="wrap")
+        unit, row = padded.strides
+        windows = as_strided(padded, (positions, size, draws.rows), (self.stride * unit, unit, row))
+        kernels = draws.weights(channels, size)
+        kernels /= np.sqrt(np.vecdot(kernels, kernels) + 1e-30)[:, None]
+        outputs = (kernels @ windows).reshape(-1, draws.rows)[:width]
+        return activate(outputs, self.activations, self.gain, draws)

@@ -1,0 +1,36 @@
+"""The Gaussian-process mechanism: RBF draws by Cholesky on inducing points, interpolated to every row."""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from factory.prior.draws import Draws, Floats
+from factory.prior.knobs import integer, log_uniform
+from factory.prior.scm.linear import mix
+from factory.prior.scm.model import Mechanism
+
+JITTER = 1e-3
+
+
+class Gp(Mechanism):
+    lengthscale: float = log_uniform(0.2, 20)  # in root-mean-square distance, so it means the same in any dimension
+    dimensions: int = integer(1, 16)  # more inputs than this are first projected down
+    points: int = integer(2, 512)  # inducing points, at which the draw is exact
+
+    def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
+        if len(inputs) > self.dimensions:
+            inputs = mix(inputs, self.dimensions, draws)
+        scale = self.lengthscale * len(inputs) ** 0.5
+        # Not rows of the table: those would keep more variance than the rest, and so set the support apart.
+        inducing = draws.weights(len(inputs), self.points) / scale
+        # f = K(x, Z) L⁻ᵀ ε, where L Lᵀ = K(Z, Z).
+        lower, _ = lapack.dpotrf(_rbf(inducing, inducing) + JITTER * np.eye(self.points), lower=True)
+        weights = blas.dtrsm(1.0, lower, draws.weights(self.points, width), lower=True, trans_a=True)
+        return weights.T.astype(np.float32) @ _rbf(inducing, inputs / scale)
+
+
+def _rbf(left: Floats, right: Floats) -> Floats:
+    """exp(-|l - r|² / 2) between the columns of `left` and those of `right`."""
+    exponent = np.dot(left.T, right)  # unlike @, it reaches BLAS for one dimension too
+    exponent -= 0.5 * np.square(right).sum(axis=0)
+    exponent -= 0.5 * np.square(left).sum(axis=0)[:, None]
+    return np.exp(np.maximum(exponent, -30, out=exponent), out=exponent)  # the floor keeps subnormals out

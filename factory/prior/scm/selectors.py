@@ -1,0 +1,85 @@
+"""Orders a hybrid graph's units so that any first few are diverse."""
+
+import random
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from factory.prior.draws import Draws, Floats, Indices
+
+SAMPLE_ROWS = 64
+MAX_GROUPS = 24  # keeps clustering linear in the number of units
+NEIGHBOUR = 3
+
+
+class Graph(NamedTuple):
+    sample: Floats  # [units, some support rows]
+    node_of: Indices  # each unit's node
+    edges: list[tuple[int, int]]  # (parent, child)
+
+
+def _kmeans(graph: Graph, count: int, draws: Draws) -> Indices:
+    from scipy.cluster.vq import kmeans2
+
+    start = graph.sample[draws.rng.permutation(len(graph.sample))[: min(count, MAX_GROUPS)]]
+    with warnings.catch_warnings(action="ignore"):  # an empty cluster is harmless
+        _, clusters = kmeans2(graph.sample, start, iter=3, minit="matrix", check_finite=False, rng=draws.rng)
+    return _in_turn(clusters, draws)
+
+
+def _farthest(graph: Graph, count: int, draws: Draws) -> Indices:
+    """Greedy farthest points; past `MAX_GROUPS` of them, the units farthest from those."""
+    sample = graph.sample
+    half_norms = 0.5 * np.vecdot(sample, sample)
+    gap = np.full(len(sample), np.inf, np.float32)  # half the squared distance to the nearest chosen unit
+    chosen = [int(draws.rng.random() * len(sample))]
+    for _ in range(min(count, MAX_GROUPS)):
+        last = chosen[-1]
+        np.minimum(gap, half_norms - sample @ sample[last] + half_norms[last], out=gap)
+        gap[last] = -np.inf
+        chosen.append(int(gap.argmax()))
+    return np.concatenate((chosen[:-1], np.argsort(-gap, kind="stable")[: len(sample) - len(chosen) + 1]))
+
+
+def _entropy(graph: Graph, count: int, draws: Draws) -> Indices:
+    """Highest first, by the Kozachenko-Leonenko estimate: the mean log distance to the k-th nearest neighbour."""
+    ordered = np.sort(graph.sample)
+    rows = ordered.shape[1]
+    padded = np.full((len(ordered), rows + 2 * NEIGHBOUR), np.inf, np.float32)
+    padded[:, :NEIGHBOUR], padded[:, NEIGHBOUR:-NEIGHBOUR] = -np.inf, ordered
+    # On a line, a point and its k nearest neighbours are one of the k + 1 windows that hold it.
+    reaches = [
+        np.maximum(ordered - padded[:, start : start + rows], padded[:, start + NEIGHBOUR :][:, :rows] - ordered)
+        for start in range(NEIGHBOUR + 1)
+    ]
+    return np.argsort(-np.log(np.minimum.reduce(reaches) + 1e-2).sum(axis=1), kind="stable")
+
+
+def _leiden(graph: Graph, count: int, draws: Draws) -> Indices:
+    import igraph
+
+    igraph.set_random_number_generator(random.Random(draws.rng.random()))  # igraph's generator is global
+    try:
+        communities = igraph.Graph(graph.edges).community_leiden("modularity").membership
+    finally:
+        igraph.set_random_number_generator(random)
+    return _in_turn(np.array(communities)[graph.node_of], draws)
+
+
+def _in_turn(groups: Indices, draws: Draws) -> Indices:
+    """One random unit from each group, then a second from each, and so on."""
+    by_group = np.argsort(groups + draws.rng.random(len(groups)))
+    sorted_groups = groups[by_group]
+    turn = np.arange(len(groups)) - np.searchsorted(sorted_groups, sorted_groups)
+    return by_group[np.argsort(turn + draws.rng.random(len(groups)))]
+
+
+# Each takes the number of units wanted, and returns all of them, best first.
+SELECTORS: dict[str, Callable[[Graph, int, Draws], Indices]] = {
+    "kmeans": _kmeans,
+    "farthest": _farthest,
+    "entropy": _entropy,
+    "leiden": _leiden,
+}

@@ -1,0 +1,60 @@
+"""The tree mechanism: regressors fitted on the fly, or oblivious trees that are sampled directly."""
+
+import numpy as np
+
+from factory.prior.columns import kernel
+from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.knobs import choice, integer
+from factory.prior.scm.linear import in_blocks, mix
+from factory.prior.scm.model import Mechanism
+
+KINDS = ("sampled", "decision_tree", "extra_trees", "random_forest", "xgboost")
+FIT_ROWS = 64
+FIT_INPUTS = 6
+FIT_OUTPUTS = 6
+
+
+class Tree(Mechanism):
+    kind: str = choice(*KINDS)
+    depth: int = integer(1, 8)
+    trees: int = integer(1, 16)  # in an ensemble
+
+    def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
+        if self.kind == "sampled":
+            units = draws.below(len(inputs), width, self.trees, self.depth)
+            thresholds = inputs[units, draws.below(draws.n_support, *units.shape)]
+            return _oblivious(inputs, units, thresholds, draws.weights(width, self.trees, 2**self.depth))
+        return in_blocks(lambda sources, size: self._fitted(sources, size, draws), inputs, width, FIT_INPUTS, draws)
+
+    def _fitted(self, inputs: Floats, width: int, draws: Draws) -> Floats:
+        # scikit-learn and xgboost take a second to import, which only a process that fits trees should pay.
+        from factory.prior.scm.tree_fitting import fit_and_predict
+
+        sample = inputs[:, : min(FIT_ROWS, draws.n_support)]
+        # A noisy random teacher: trees fitted to noise alone spend their splits on single rows.
+        targets = np.tanh(2 * mix(sample, min(width, FIT_OUTPUTS), draws))
+        targets += 0.5 * draws.weights(*targets.shape)
+        rows = np.ascontiguousarray(inputs.T)
+        fitted = fit_and_predict(self.kind, self.depth, self.trees, rows, targets.T, draws.rng)
+        outputs = np.ascontiguousarray(fitted.T, np.float32)
+        return outputs if len(outputs) == width else mix(outputs, width, draws, sparsity=2)
+
+
+@kernel
+def _oblivious(inputs: Floats, units: Indices, thresholds: Floats, leaves: Floats) -> Floats:
+    """Sum each output's trees. A tree asks one question a level: is inputs[unit] at least its threshold?"""
+    width, trees, depth = units.shape
+    out = np.zeros((width, inputs.shape[1]), np.float32)
+    leaf = np.empty(inputs.shape[1], np.uint8)
+    for output in range(width):
+        target = out[output]
+        for tree in range(trees):
+            leaf[:] = 0
+            for level in range(depth):
+                source, threshold = inputs[units[output, tree, level]], thresholds[output, tree, level]
+                for row in range(len(leaf)):
+                    leaf[row] = 2 * leaf[row] + (source[row] >= threshold)
+            values = leaves[output, tree]
+            for row in range(len(leaf)):
+                target[row] += values[leaf[row]]
+    return out

@@ -1,0 +1,58 @@
+"""Turns the score into classes at support quantiles."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from factory.prior.columns import bucket
+from factory.prior.draws import Draws, Floats, unit_draw
+from factory.prior.knobs import Knobs, fraction, uniform
+from factory.prior.table import Table
+
+MIN_CLASS_SHARE = 0.1  # of an equal share: the least that a class gets, however uneven the draw
+_NORMAL = NormalDist()
+
+
+@dataclass
+class Classes:
+    """A classification task's part of ω."""
+
+    shares: list[float]  # of the support, from the lowest scores up
+    permuted: bool
+
+    def ranks(self, score: Floats, n_support: int) -> Floats:
+        """Each row's class, counted up the score. Every class gets support rows, so a query's is never unseen."""
+        count = len(self.shares)
+        totals = np.cumsum(self.shares)
+        ends = (totals[:-1] * ((n_support - count) / totals[-1])).round().astype(np.intp) + np.arange(1, count)
+        ordered = np.sort(score[:n_support])
+        return bucket(score[None], (ordered[ends - 1] + ordered[ends])[None] / 2)[0]
+
+    def label(self, table: Table, draws: Draws) -> None:
+        table.y, table.n_classes = self.ranks(table.y, table.n_support), len(self.shares)
+        if self.permuted:
+            table.y = draws.rng.permutation(table.n_classes).astype(np.float32).take(table.y.astype(np.intp))
+
+
+class Target(Knobs):
+    binary: float = fraction()  # the chance of two classes, if the range allows; other counts are equally likely
+    imbalance: float = uniform(0, 3)  # the deviation of the classes' log sizes
+    permute: float = fraction()  # the chance that labels do not follow the score's order
+
+    def classes(self, allowed: tuple[int, int], key: str) -> Classes:
+        count = self._count(allowed, unit_draw(f"{key}/count"))
+        units = (max(unit_draw(f"{key}/size{rank}"), 1e-9) for rank in range(count))
+        sizes = [math.exp(self.imbalance * _NORMAL.inv_cdf(unit)) for unit in units]
+        scale = (1 - MIN_CLASS_SHARE) / sum(sizes)
+        shares = [round(MIN_CLASS_SHARE / count + scale * size, 6) for size in sizes]
+        return Classes(shares, unit_draw(f"{key}/permuted") < self.permute)
+
+    def _count(self, allowed: tuple[int, int], unit: float) -> int:
+        low, high = allowed
+        if low == 2:
+            if high == 2 or unit < self.binary:
+                return 2
+            low, unit = 3, (unit - self.binary) / (1 - self.binary)
+        return low + int(unit * (high - low + 1))

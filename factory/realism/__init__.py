@@ -1,1 +1,0 @@
-"""Observational realism, one module a file. `factory.stages` puts them in order."""
