@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from factory.prior.pipeline import generate
 from factory.recipes import load_recipe, variant_names
-from factory.study.metrics import classification_scores
+from factory.study.scoring.metrics import classification_scores
 from manifests import Episode
 
 

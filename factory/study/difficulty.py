@@ -10,8 +10,8 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from factory.prior.streams import stream
-from factory.study.metrics import classification_scores, regression_scores
-from factory.study.structure import at_most, observed_cells
+from factory.study.sampling import at_most, observed_cells
+from factory.study.scoring.metrics import classification_scores, regression_scores
 from factory.study.tables import RealTable
 from manifests import Episode
 

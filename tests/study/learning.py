@@ -5,11 +5,11 @@ import pandas as pd
 from click.testing import CliRunner
 
 from factory.cli import main
-from factory.study.episodes import first_episodes
+from factory.study.learners.runtime import prepare
 from factory.study.presets import PRESETS, Protocol, changed
-from factory.study.runtime import prepare
 from factory.study.tables import RealTable
-from factory.study.train import train
+from factory.study.training.data import first_episodes
+from factory.study.training.train import train
 from manifests import open_release
 
 TINY = {"layers": 2, "width": 16, "heads": 2, "hidden": 16}

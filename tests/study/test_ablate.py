@@ -10,12 +10,12 @@ from scipy import stats
 
 from factory.build.provenance import generator_identity
 from factory.recipes import load_recipe, recipe_toml
-from factory.study import workspace as workspace_module
-from factory.study.ablate import Ablation, parse_entry
-from factory.study.checkpoint import Checkpoint
-from factory.study.comparison import paired
+from factory.study.ablation import workspace as workspace_module
+from factory.study.ablation.ablate import Ablation, parse_entry
+from factory.study.ablation.comparison import paired
+from factory.study.ablation.workspace import ScoreFile, Workspace
 from factory.study.presets import PRESETS, changed
-from factory.study.workspace import ScoreFile, Workspace
+from factory.study.training.checkpoint import Checkpoint
 from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, refusal, table, write_tables
 from tests.support import write_release
 

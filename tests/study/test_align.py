@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 
 from factory.cli import main
 from factory.study import difficulty
-from factory.study.align import align, marginal_distance, quantiles
-from factory.study.structure import structure_of
-from factory.study.survey import survey_release
+from factory.study.alignment.align import align, marginal_distance, quantiles
+from factory.study.alignment.structure import structure_of
+from factory.study.alignment.survey import survey_release
 from manifests import Release, open_release
 from tests.support import make_episode, write_release
 

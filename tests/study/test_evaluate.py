@@ -11,11 +11,11 @@ from joblib import parallel_config
 from sklearn import metrics
 
 from factory.errors import FactoryError
-from factory.study.checkpoint import Checkpoint
-from factory.study.cuts import cuts_of
-from factory.study.metrics import classification_scores, regression_scores, score_table
-from factory.study.predict import predict
 from factory.study.presets import Protocol
+from factory.study.scoring.cuts import cuts_of
+from factory.study.scoring.metrics import classification_scores, regression_scores, score_table
+from factory.study.scoring.predict import predict
+from factory.study.training.checkpoint import Checkpoint
 from tests.study.learning import PROTOCOL, factory, invoke, refusal, table, train_tiny, write_tables
 from tests.support import make_episode, write_release
 

@@ -6,8 +6,8 @@ from torch.nn import functional as F
 
 from factory.study.learners import new_learner, standardise
 from factory.study.learners.attention import Attention
-from factory.study.optimiser import Optimiser, orthogonalise, rate_at
 from factory.study.presets import PRESETS, changed
+from factory.study.training.optimiser import Optimiser, orthogonalise, rate_at
 
 KINDS = pytest.mark.parametrize("preset", ["quick", "nano"])
 TASKS = pytest.mark.parametrize("n_classes", [3, 0])

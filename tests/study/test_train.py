@@ -8,11 +8,11 @@ from factory.build import build_release
 from factory.errors import FactoryError
 from factory.prior.shapes import ShapeRanges
 from factory.recipes import load_recipe
-from factory.study import train as trainer
-from factory.study.checkpoint import Checkpoint
-from factory.study.episodes import first_episodes
+from factory.study.learners.runtime import prepare
 from factory.study.presets import PRESETS, changed, check_size
-from factory.study.runtime import prepare
+from factory.study.training import train as trainer
+from factory.study.training.checkpoint import Checkpoint
+from factory.study.training.data import first_episodes
 from loaders import collate
 from manifests import open_release
 from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, refusal, train_tiny

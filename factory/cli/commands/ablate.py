@@ -68,12 +68,12 @@ def command(
     A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
     """
     require_extra("study", "torch")
-    from factory.study.ablate import Ablation, parse_entry, scorable
-    from factory.study.comparison import compare
-    from factory.study.metrics import conditions
+    from factory.study.ablation.ablate import Ablation, parse_entry, scorable
+    from factory.study.ablation.comparison import compare
+    from factory.study.ablation.workspace import Workspace
     from factory.study.presets import PRESETS, changed
-    from factory.study.subsets import named
-    from factory.study.workspace import Workspace
+    from factory.study.scoring.metrics import conditions
+    from factory.study.scoring.subsets import named
 
     chosen, baseline = PRESETS[preset], baseline or labels[0]
     training, protocol = changed(chosen.training, **training_changes), changed(chosen.protocol, **protocol_changes)
@@ -111,7 +111,7 @@ def command(
 
 def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[str, list[Any]]:
     """Announce each run as it finishes, and return each label's in order of seed."""
-    from factory.study.metrics import headlines
+    from factory.study.scoring.metrics import headlines
 
     total, done = len(labels) * seeds, []
     click.echo(f"[0/{total}] building, training and scoring", err=True)
@@ -125,7 +125,7 @@ def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[st
 
 
 def _print(result: dict[str, Any], baseline: str) -> None:
-    from factory.study.metrics import METRICS
+    from factory.study.scoring.metrics import METRICS
     from factory.words import count
 
     metrics = METRICS[result["task"]]

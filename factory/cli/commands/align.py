@@ -9,7 +9,7 @@ from factory.cli import study_options as options
 from factory.cli.table_options import table_options
 
 if TYPE_CHECKING:
-    from factory.study.likeness import Likeness
+    from factory.study.alignment.likeness import Likeness
 
 
 @click.command("align")
@@ -26,7 +26,7 @@ def command(
 
     It compares their marginals, correlations and difficulty.
     """
-    from factory.study.likeness import measure_likeness
+    from factory.study.alignment.likeness import measure_likeness
     from manifests import open_release
 
     likeness = measure_likeness([open_release(location) for location in locations], tables, iterations, episodes, seed)

@@ -37,11 +37,11 @@ def command(
     Beside it stand classical models and a shuffled-label control.
     """
     require_extra("study", "torch")
-    from factory.study.checkpoint import Checkpoint
-    from factory.study.evaluate import evaluate
+    from factory.study.learners.runtime import prepare
     from factory.study.presets import changed
-    from factory.study.runtime import prepare
-    from factory.study.subsets import named
+    from factory.study.scoring.evaluate import evaluate
+    from factory.study.scoring.subsets import named
+    from factory.study.training.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.load(path)
     protocol = changed(checkpoint.protocol, **protocol_changes)
@@ -63,7 +63,7 @@ def command(
 
 
 def _print(result: dict[str, Any]) -> None:
-    from factory.study.metrics import METRICS
+    from factory.study.scoring.metrics import METRICS
     from factory.words import count
 
     metrics, (_, *others) = METRICS[result["task"]], result["mean"]

@@ -39,11 +39,11 @@ def command(
     A logistic regression reads the class from each layer. An untrained learner is the control.
     """
     require_extra("study", "torch")
-    from factory.study.checkpoint import Checkpoint
+    from factory.study.learners.runtime import prepare
     from factory.study.presets import changed
-    from factory.study.probe import probe_all
-    from factory.study.runtime import prepare
-    from factory.study.subsets import named
+    from factory.study.scoring.probe import probe_all
+    from factory.study.scoring.subsets import named
+    from factory.study.training.checkpoint import Checkpoint
     from factory.words import count
 
     checkpoints = {str(path): Checkpoint.load(path) for path in paths}

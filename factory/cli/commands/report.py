@@ -21,8 +21,8 @@ from factory.errors import require_extra
 def command(locations: tuple[str, ...], tables: list[Any], out: Path, seed: int, as_json: bool) -> None:
     """Show releases beside real tables in one HTML page."""
     require_extra("study", "jinja2")
+    from factory.study.alignment.likeness import measure_likeness
     from factory.study.files import write_whole
-    from factory.study.likeness import measure_likeness
     from factory.study.report import check_destination, render
     from manifests import open_release
 

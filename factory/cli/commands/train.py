@@ -46,11 +46,11 @@ def command(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    from factory.study.checkpoint import Checkpoint
-    from factory.study.episodes import first_episodes
+    from factory.study.learners.runtime import prepare
     from factory.study.presets import PRESETS, changed
-    from factory.study.runtime import prepare
-    from factory.study.train import train
+    from factory.study.training.checkpoint import Checkpoint
+    from factory.study.training.data import first_episodes
+    from factory.study.training.train import train
     from manifests import open_release
 
     training = changed(PRESETS[preset].training, **training_changes, seed=seed)

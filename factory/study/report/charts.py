@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.study.alignment.structure import Structure
 from factory.study.difficulty import Task, scores
 from factory.study.report.drawing import Axis, Chart, Line, line_path
-from factory.study.structure import Structure
 
 SHARES = (0, 0.25, 0.5, 0.75, 1)
 _GRID = np.linspace(0, 1, 41)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from factory.prior.streams import stream
 from factory.study.report.drawing import cells_path, dots_path
-from factory.study.structure import at_most
+from factory.study.sampling import at_most
 from manifests import Episode, Release
 
 EPISODES = 6

@@ -6,7 +6,7 @@ import jinja2
 
 from factory.errors import FactoryError
 from factory.study import difficulty
-from factory.study.likeness import Likeness
+from factory.study.alignment.likeness import Likeness
 from factory.study.report import settings
 from factory.study.report.charts import Source, difficulty_charts, structure_charts
 from factory.study.report.gallery import COLOURS, gallery

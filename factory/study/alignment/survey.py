@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from cluster import usable_cpus
 from factory.errors import FactoryError
 from factory.prior.streams import stream
+from factory.study.alignment.structure import Structure, structure_of
 from factory.study.difficulty import Task, episode_task, table_tasks
-from factory.study.structure import Structure, observed_cells, structure_of
+from factory.study.sampling import observed_cells
 from factory.study.tables import RealTable
 from manifests import Release
 

@@ -11,11 +11,11 @@ from filelock import FileLock
 from factory.build import build_release
 from factory.build.provenance import generator_identity
 from factory.recipes import Recipe
-from factory.study.episodes import Episodes, content_digest
 from factory.study.files import key_of, write_whole
-from factory.study.metrics import Scores
 from factory.study.presets import STUDY_VERSION, Protocol, Training
+from factory.study.scoring.metrics import Scores
 from factory.study.tables import RealTable
+from factory.study.training.data import Episodes, content_digest
 from manifests import Release, open_release
 
 

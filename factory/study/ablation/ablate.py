@@ -14,13 +14,13 @@ from factory.build.provenance import require_generator
 from factory.errors import FactoryError
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD
 from factory.recipes import Recipe, load_recipe
-from factory.study.cuts import cuts_of
-from factory.study.episodes import Episodes
-from factory.study.metrics import METRICS, Predictor, Scores, score_table, with_stressed_mean
+from factory.study.ablation.workspace import ScoreFile, Workspace
 from factory.study.presets import Protocol, Training, changed, check_size
-from factory.study.subsets import of_tasks
+from factory.study.scoring.cuts import cuts_of
+from factory.study.scoring.metrics import METRICS, Predictor, Scores, score_table, with_stressed_mean
+from factory.study.scoring.subsets import of_tasks
 from factory.study.tables import RealTable
-from factory.study.workspace import ScoreFile, Workspace
+from factory.study.training.data import Episodes
 
 _WORKER_ENVIRONMENT = {
     "RAY_ADDRESS": "",  # the folder is on this machine, so its releases are built here
@@ -114,9 +114,9 @@ class Ablation:
 
     def _trained(self, episodes: Episodes, training: Training, path: Path) -> Predictor:
         # Imported late, so that a run whose scores are all kept does not wait for torch.
-        from factory.study.predict import predict
-        from factory.study.runtime import prepare
-        from factory.study.train import train
+        from factory.study.learners.runtime import prepare
+        from factory.study.scoring.predict import predict
+        from factory.study.training.train import train
 
         device = prepare(self.device)
         return functools.partial(predict, train([episodes], training, self.protocol, path, device).model(device))

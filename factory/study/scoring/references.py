@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from factory.study.cuts import Cut
+from factory.study.scoring.cuts import Cut
 
 
 def linear_model(classes: bool) -> BaseEstimator:

@@ -14,12 +14,12 @@ from torch.nn import functional as F
 
 from factory.errors import FactoryError
 from factory.prior.streams import stream
-from factory.study.checkpoint import Checkpoint
-from factory.study.episodes import Episodes, shapes_of
 from factory.study.learners import Learner, standardise
-from factory.study.optimiser import Optimiser
+from factory.study.learners.runtime import mixed_precision
 from factory.study.presets import Protocol, Training, check_size
-from factory.study.runtime import mixed_precision
+from factory.study.training.checkpoint import Checkpoint
+from factory.study.training.data import Episodes, shapes_of
+from factory.study.training.optimiser import Optimiser
 from loaders import Batch, EpisodeLoader, Head, Mix
 
 NUMBERS_A_PASS = 2**25  # cells × width × layers, which memory follows; a larger batch is taken in several passes

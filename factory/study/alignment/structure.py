@@ -1,11 +1,11 @@
 """What a table looks like once its schema is forgotten: its values and its correlations."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from manifests import Episode
+from factory.study.sampling import at_most
 
 # Larger tables are sampled down to these sizes.
 MAX_ROWS = 10_000
@@ -33,13 +33,3 @@ def structure_of(x: NDArray[np.float32], rng: np.random.Generator) -> Structure:
         spectrum=np.linalg.eigvalsh(correlation)[::-1].clip(0) / len(correlation),
         correlations=at_most(correlation[np.triu_indices_from(correlation, k=1)], MAX_VALUES, rng).astype(np.float32),
     )
-
-
-def observed_cells(episode: Episode) -> NDArray[np.float32]:
-    """The features with imputed cells back at NaN, as they are in a real table."""
-    return np.where(episode.missing, np.nan, episode.x)
-
-
-def at_most(array: NDArray[Any], count: int, rng: np.random.Generator) -> NDArray[Any]:
-    """The array, or `count` random entries of its first axis if it has more."""
-    return array if len(array) <= count else array[rng.choice(len(array), count, replace=False, shuffle=False)]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from factory.errors import FactoryError, suggestion
-from factory.study.metrics import task_of
+from factory.study.scoring.metrics import task_of
 from factory.study.tables import RealTable
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from factory.study.ablate import Outcome
-from factory.study.metrics import METRICS, task_of
+from factory.study.ablation.ablate import Outcome
+from factory.study.scoring.metrics import METRICS, task_of
 from factory.study.tables import RealTable
 
 Grids = dict[str, NDArray[np.float64]]  # for each metric, [seeds, tables]

@@ -8,14 +8,14 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from factory.errors import FactoryError
-from factory.study.checkpoint import Checkpoint
-from factory.study.cuts import Cut, cuts_of
 from factory.study.learners import Learner
-from factory.study.predict import as_tensors
 from factory.study.presets import Protocol
-from factory.study.references import linear_model
-from factory.study.subsets import of_tasks
+from factory.study.scoring.cuts import Cut, cuts_of
+from factory.study.scoring.predict import as_tensors
+from factory.study.scoring.references import linear_model
+from factory.study.scoring.subsets import of_tasks
 from factory.study.tables import RealTable
+from factory.study.training.checkpoint import Checkpoint
 
 
 def probe_all(

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from factory.study.learners import Learner
+from factory.study.learners.runtime import mixed_precision
 from factory.study.presets import Training
-from factory.study.runtime import mixed_precision
 
 WARM_UP = 50
 MOMENTUM = 0.95

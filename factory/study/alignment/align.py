@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata, wasserstein_distance
 
-from factory.study.structure import Structure
+from factory.study.alignment.structure import Structure
 
 ITERATIONS = 10
 EPISODES = 50  # an iteration

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from factory.study.cuts import Cut
 from factory.study.learners import Learner
-from factory.study.runtime import mixed_precision
+from factory.study.learners.runtime import mixed_precision
+from factory.study.scoring.cuts import Cut
 
 CELLS_A_PASS = 2**14  # cuts go through the model together, up to this many cells
 

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from joblib import Parallel, delayed
 
-from factory.study import references
-from factory.study.checkpoint import Checkpoint
-from factory.study.metrics import Scores, conditions, mean_scores, score_table, task_of, with_stressed_mean
-from factory.study.predict import predict
 from factory.study.presets import Protocol
-from factory.study.subsets import of_tasks
+from factory.study.scoring import references
+from factory.study.scoring.metrics import Scores, conditions, mean_scores, score_table, task_of, with_stressed_mean
+from factory.study.scoring.predict import predict
+from factory.study.scoring.subsets import of_tasks
 from factory.study.tables import RealTable
+from factory.study.training.checkpoint import Checkpoint
 
 REFERENCES = {"random forest": references.forest, "linear": references.linear}
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.study.cuts import STRESSES, Cut, cuts_of
 from factory.study.presets import Protocol
+from factory.study.scoring.cuts import STRESSES, Cut, cuts_of
 from factory.study.tables import RealTable
 
 Scores = dict[str, float]

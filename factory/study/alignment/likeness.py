@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from factory.study.align import EPISODES, ITERATIONS, Alignment, align
+from factory.study.alignment.align import EPISODES, ITERATIONS, Alignment, align
+from factory.study.alignment.survey import Reference, Survey, survey_release, survey_tables
 from factory.study.difficulty import Profile, profile
-from factory.study.survey import Reference, Survey, survey_release, survey_tables
 from factory.study.tables import RealTable
 from manifests import Release
 

@@ -1,0 +1,1 @@
+"""Compares priors by the learners that they train."""

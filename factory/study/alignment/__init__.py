@@ -1,0 +1,1 @@
+"""Compares the episodes of releases with real tables."""

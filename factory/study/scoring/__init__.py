@@ -1,0 +1,1 @@
+"""Scores learners and other models on cuts of tables."""

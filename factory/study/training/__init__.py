@@ -1,0 +1,1 @@
+"""Trains a learner on releases, and keeps it in a checkpoint."""
