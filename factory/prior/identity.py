@@ -2,8 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from factory.prior.source import code_digest
+
 if TYPE_CHECKING:
     from factory.recipes import Recipe
+
+__all__ = ["PRIOR_VERSION", "code_digest"]
 
 # Rises with any change to what a seed yields. tests/prior/golden.json holds it to that.
 PRIOR_VERSION = 2

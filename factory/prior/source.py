@@ -1,0 +1,126 @@
+"""Digests of Python source that change only when the code does: comments, docstrings and layout do not count."""
+
+import ast
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from factory.errors import FactoryError
+
+Definition = tuple[str, str]  # a module, and a name at its top level
+
+
+@dataclass(eq=False)
+class Statement:
+    """One statement at the top level of a module. An import of several names is one statement for each."""
+
+    module: str
+    defines: set[str]
+    is_import: bool = False
+    code: str = ""
+    local_names: set[str] = field(default_factory=set)  # the names of its own module that it may read
+    foreign_names: set[str] = field(default_factory=set)  # the names of any module that it may read
+
+
+def code_digest(paths: Iterable[Path]) -> str:
+    """The SHA-256 of the code in these files. It is the same on every version of Python."""
+    return digest_of(statement for path in paths for statement in statements_of(path.name, path))
+
+
+def digest_of(statements: Iterable[Statement]) -> str:
+    return hashlib.sha256("\n".join(f"{each.module} {each.code}" for each in statements).encode()).hexdigest()
+
+
+def parse(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes(), path)
+    except SyntaxError as error:
+        raise FactoryError(f"{path} is not valid Python: {error.msg} (line {error.lineno})") from None
+
+
+def statements_of(module: str, path: Path) -> Iterator[Statement]:
+    for node in parse(path).body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            origin = f"{getattr(node, 'level', 0)} {getattr(node, 'module', '')}"
+            for alias in node.names:
+                bound = alias.asname or alias.name.partition(".")[0]
+                code = f"{origin} {alias.name} {bound}"
+                yield Statement(module, {bound}, bound != "*", code, foreign_names={alias.name})
+        elif not _is_docstring(node):
+            statement = Statement(module, _defined_names(node))
+            statement.code = _describe(node, statement)
+            yield statement
+
+
+def code_in_use(
+    files: Mapping[str, Path], used: Collection[Definition], unused: Collection[Definition]
+) -> list[Statement]:
+    """The statements of `files`, by module, without the `unused` definitions and whatever they alone need.
+
+    Names are matched by spelling, so a doubt keeps a statement.
+    """
+    statements = [statement for module in sorted(files) for statement in statements_of(module, files[module])]
+    by_name = defaultdict(list)
+    for statement in statements:
+        for name in statement.defines:
+            by_name[name].append(statement)
+    imports_everything = {statement.module for statement in by_name["*"]}
+
+    def needed_by(roots: Iterable[Statement]) -> set[Statement]:
+        found, waiting = set(), list(roots)
+        while waiting:
+            if (statement := waiting.pop()) not in found:
+                found.add(statement)
+                anywhere = statement.module in imports_everything
+                for name in statement.local_names:
+                    waiting += [other for other in by_name[name] if anywhere or other.module == statement.module]
+                for name in statement.foreign_names:
+                    waiting += [other for other in by_name[name] if not other.is_import or _renames(other, name)]
+        return found
+
+    def named(definitions: Collection[Definition]) -> list[Statement]:
+        return [statement for module, name in definitions for statement in by_name[name] if statement.module == module]
+
+    suspects = needed_by(named(unused))
+    others = [statement for statement in statements if statement not in suspects and not statement.is_import]
+    kept = needed_by([*named(used), *others])
+    return [statement for statement in statements if statement in kept]
+
+
+def _renames(statement: Statement, name: str) -> bool:
+    return name not in statement.foreign_names
+
+
+def _defined_names(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
+    return {target.id for target in targets if isinstance(target, ast.Name)}
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _describe(node: Any, statement: Statement) -> str:
+    """Like `ast.dump`, without the empty fields that differ between Pythons. It notes the names that it meets."""
+    if isinstance(node, list):
+        return " ".join([_describe(item, statement) for item in node if not _is_docstring(item)])
+    if isinstance(node, ast.Name):
+        statement.local_names.add(node.id)
+        return node.id
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if not isinstance(node, ast.AST):
+        return str(node)
+    if isinstance(node, ast.Attribute):
+        statement.foreign_names.add(node.attr)
+    elif isinstance(node, ast.alias):
+        statement.foreign_names.add(node.name)
+    elif isinstance(node, ast.JoinedStr):  # some Pythons put empty strings between the parts of an f-string
+        node.values = [part for part in node.values if not (isinstance(part, ast.Constant) and not part.value)]
+    fields = [f"{name}={_describe(value, statement)}" for name in node._fields if (value := getattr(node, name, None))]
+    return f"{type(node).__name__}({', '.join(fields)})"
