@@ -17,7 +17,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON i
 stressed_option = click.option(
     "--stressed", is_flag=True, help="Score under covariate shift, a shortcut that flips, and missing cells."
 )
-TABLES_HELP = "Only these tables: names with commas, or @FILE with one name a line."
+TABLES_HELP = "Only these tables: names with commas, or @FILE with one name per line."
 
 
 def _gathered(into: str, options: dict[str, tuple[Any, str]]) -> Callable[[Command], Command]:
@@ -46,7 +46,7 @@ training_options = _gathered(
     "training_changes",
     {
         "steps": (int, "Optimiser steps."),
-        "batch_size": (int, "Episodes a step."),
+        "batch_size": (int, "Episodes per step."),
         "layers": (int, "Transformer layers."),
         "width": (int, "The size of a cell's vector."),
         "heads": (int, "Attention heads."),

@@ -19,12 +19,12 @@ SUPPORT_ROWS = 128
 QUERY_ROWS = 256
 COLUMNS = 12
 TREES = 50
-CUTS_A_TABLE = 6
+CUTS_PER_TABLE = 6
 DISCRETE_VALUES = 10
 HEADINGS = ("Tasks", "AUC", "R²", "Binary tasks", "Majority class", "Discrete columns", "Missing cells")
 
 
-class Task(NamedTuple):
+class TaskDifficulty(NamedTuple):
     """The measures of one cut."""
 
     n_classes: int
@@ -53,24 +53,24 @@ class Profile:
         return [str(self.tasks), *spreads, *("–" if share is None else f"{share:.0%}" for share in shares)]
 
 
-def episode_task(episode: Episode, seed: int = 0) -> Task:
+def episode_task(episode: Episode, seed: int = 0) -> TaskDifficulty:
     rows = np.arange(len(episode.y))
     x = observed_cells(episode)
     rng = stream(seed, "difficulty", episode.index)
     return _measure(x, episode.y, episode.n_classes, rows[: episode.n_support], rows[episode.n_support :], rng)
 
 
-def table_tasks(tables: Iterable[RealTable], seed: int = 0) -> list[Task]:
+def table_tasks(tables: Iterable[RealTable], seed: int = 0) -> list[TaskDifficulty]:
     tasks = []
     for table in tables:
         rng = stream(seed, f"difficulty of {table.name}")
-        for _ in range(CUTS_A_TABLE):
+        for _ in range(CUTS_PER_TABLE):
             support, query = np.split(rng.permutation(len(table.y)), [min(SUPPORT_ROWS, len(table.y) * 2 // 3)])
             tasks.append(_measure(table.x, table.y, table.n_classes, support, query, rng))
     return tasks
 
 
-def profile(tasks: Sequence[Task]) -> Profile:
+def profile(tasks: Sequence[TaskDifficulty]) -> Profile:
     classification = [task for task in tasks if task.n_classes]
     return Profile(
         tasks=len(tasks),
@@ -83,7 +83,7 @@ def profile(tasks: Sequence[Task]) -> Profile:
     )
 
 
-def scores(tasks: Iterable[Task], *, regression: bool) -> list[float]:
+def scores(tasks: Iterable[TaskDifficulty], *, regression: bool) -> list[float]:
     return [task.score for task in tasks if (task.n_classes == 0) == regression and not np.isnan(task.score)]
 
 
@@ -102,7 +102,7 @@ def _measure(
     support: NDArray[np.int64],
     query: NDArray[np.int64],
     rng: np.random.Generator,
-) -> Task:
+) -> TaskDifficulty:
     support, query = at_most(support, SUPPORT_ROWS, rng), at_most(query, QUERY_ROWS, rng)
     rows, n_support = np.concatenate([support, query]), len(support)
     x, y = x[np.ix_(rows, at_most(np.arange(x.shape[1]), COLUMNS, rng))], y[rows]
@@ -113,7 +113,7 @@ def _measure(
     targets = np.eye(n_classes)[y] if n_classes else y[:, None].astype(float)
     predicted = _extra_trees(filled[:n_support], targets[:n_support], filled[n_support:], bool(n_classes), rng)
     distinct = 1 + (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0)
-    return Task(
+    return TaskDifficulty(
         n_classes=n_classes,
         score=_score(y[n_support:], predicted, bool(n_classes)),
         majority=float(np.unique_counts(y).counts.max() / len(y)),

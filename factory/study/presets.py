@@ -11,8 +11,8 @@ from factory.prior.shapes import ShapeRanges
 # Rises whenever the same settings and data would give other weights or scores, so that no cache serves the old ones.
 STUDY_VERSION = 1
 
-MOST_ROWS = 2**15  # of a table that a learner reads: attention's cost grows with their square
-MOST_NUMBERS = 2**28  # cells × width × layers of one episode, which memory follows
+MAX_ROWS = 2**15  # of a table that a learner reads: attention's cost grows with their square
+MAX_ACTIVATIONS = 2**28  # cells × width × layers of one episode, which memory follows
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -38,11 +38,11 @@ class Training(Section):
         return self
 
 
-class Protocol(Section):
+class EvaluationProtocol(Section):
     """How a real table is scored: `cuts` random cuts of at most this many context rows, queries and columns."""
 
-    context: Annotated[int, Field(ge=4, le=MOST_ROWS // 2)] = 128
-    queries: Annotated[int, Field(ge=4, le=MOST_ROWS // 2)] = 256
+    context: Annotated[int, Field(ge=4, le=MAX_ROWS // 2)] = 128
+    queries: Annotated[int, Field(ge=4, le=MAX_ROWS // 2)] = 256
     columns: Count = 12
     cuts: Count = 6
 
@@ -50,7 +50,7 @@ class Protocol(Section):
 class Preset(NamedTuple):
     training: Training
     shape: tuple[str, ...]  # recipe settings for the releases that `ablate` builds
-    protocol: Protocol
+    protocol: EvaluationProtocol
 
 
 _SMALL_EPISODES = ("shape.rows=160", "shape.features=3:12", "shape.support=0.5:0.8")
@@ -59,37 +59,41 @@ PRESETS = {
     "quick": Preset(
         Training(learner="quick", layers=4, width=48, heads=3, hidden=96, optimiser="muon", rate=3e-3, steps=1500),
         _SMALL_EPISODES,
-        Protocol(),
+        EvaluationProtocol(),
     ),
     "nano": Preset(
         Training(learner="nanotabpfn", layers=6, width=32, heads=2, hidden=64, optimiser="muon", rate=2e-3, steps=1500),
         _SMALL_EPISODES,
-        Protocol(),
+        EvaluationProtocol(),
     ),
     "paper": Preset(
         Training(
             learner="nanotabpfn", layers=6, width=192, heads=6, hidden=768, optimiser="adamw", rate=1e-4, steps=10_000
         ),
         ("shape.rows=512:1024", "shape.features=3:50", "shape.support=0.3:0.9"),
-        Protocol(context=896, queries=512, columns=50, cuts=3),
+        EvaluationProtocol(context=896, queries=512, columns=50, cuts=3),
     ),
 }
 
 
 def check_size(shapes: ShapeRanges, training: Training) -> None:
     """Refuse episodes that are too large for this learner."""
-    rows, features, most_cells = shapes.rows[1], shapes.features[1], MOST_NUMBERS // (training.width * training.layers)
-    if rows > MOST_ROWS or rows * features > most_cells:
+    rows, features, max_cells = (
+        shapes.rows[1],
+        shapes.features[1],
+        MAX_ACTIVATIONS // (training.width * training.layers),
+    )
+    if rows > MAX_ROWS or rows * features > max_cells:
         raise FactoryError(
-            f"episodes of {rows:,} rows by {features:,} features are past this learner's limits of {MOST_ROWS:,} rows "
-            f"and {most_cells:,} cells"
+            f"episodes of {rows:,} rows by {features:,} features are past this learner's limits of {MAX_ROWS:,} rows "
+            f"and {max_cells:,} cells"
         )
 
 
 Settings = TypeVar("Settings", bound=Section)
 
 
-def changed(settings: Settings, **changes: Any) -> Settings:
+def with_changes(settings: Settings, **changes: Any) -> Settings:
     """A checked copy of `settings` with those changes that are not None."""
     given = {name: value for name, value in changes.items() if value is not None}
     try:

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from factory.cli import main
 from factory.study.learners.runtime import prepare
-from factory.study.presets import PRESETS, Protocol, changed
+from factory.study.presets import PRESETS, EvaluationProtocol, with_changes
 from factory.study.tables import RealTable
 from factory.study.training.data import first_episodes
 from factory.study.training.train import train
@@ -14,11 +14,11 @@ from manifests import open_release
 
 TINY = {"layers": 2, "width": 16, "heads": 2, "hidden": 16}
 TINY_OPTIONS = [f"--{name}={value}" for name, value in TINY.items()]
-PROTOCOL = Protocol(context=40, queries=60, cuts=2)
+PROTOCOL = EvaluationProtocol(context=40, queries=60, cuts=2)
 
 
 def train_tiny(release, path, preset="quick", n=None, hooks=None, **changes):
-    training = changed(PRESETS[preset].training, **TINY | changes)
+    training = with_changes(PRESETS[preset].training, **TINY | changes)
     return train([first_episodes(open_release(release), n)], training, PROTOCOL, path, prepare("cpu"), **hooks or {})
 
 

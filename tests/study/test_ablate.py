@@ -11,10 +11,10 @@ from scipy import stats
 from factory.build.provenance import generator_identity
 from factory.recipes import load_recipe, recipe_toml
 from factory.study.ablation import workspace as workspace_module
-from factory.study.ablation.ablate import Ablation, parse_entry
+from factory.study.ablation.ablate import Ablation, parse_arm
 from factory.study.ablation.comparison import paired
 from factory.study.ablation.workspace import ScoreFile, Workspace
-from factory.study.presets import PRESETS, changed
+from factory.study.presets import PRESETS, with_changes
 from factory.study.training.checkpoint import Checkpoint
 from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, refusal, table, write_tables
 from tests.support import write_release
@@ -73,8 +73,8 @@ def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
 
 
 def test_two_ablations_may_share_a_folder_at_the_same_time(tmp_path):
-    training = changed(PRESETS["nano"].training, **TINY, steps=2)
-    entry = parse_entry(PRIOR, ["shape.rows=40", "shape.features=3", "shape.task=regression"], training, None)
+    training = with_changes(PRESETS["nano"].training, **TINY, steps=2)
+    entry = parse_arm(PRIOR, ["shape.rows=40", "shape.features=3", "shape.task=regression"], training, None)
     ablation = Ablation(Workspace(tmp_path), [table(n_classes=0)], PROTOCOL, ["plain"])
     with ThreadPoolExecutor(2) as threads:
         [one], [other] = threads.map(lambda _: list(ablation.run([entry], [0], workers=1)), range(2))
@@ -91,7 +91,9 @@ def test_a_release_is_extended_and_its_first_episodes_keep_their_run(tmp_path, b
     assert builds == [16, 32]
     assert runs[0] == runs[2] != runs[1]
     assert (
-        workspace.run_folder(workspace.episodes(workspace.release(recipe, 0, 16, 1), 16), changed(training, rate=1))
+        workspace.run_folder(
+            workspace.episodes(workspace.release(recipe, 0, 16, 1), 16), with_changes(training, rate=1)
+        )
         not in runs
     )
 
@@ -127,7 +129,7 @@ def test_a_kept_score_serves_only_the_same_table_protocol_and_condition(tmp_path
     assert ScoreFile(tmp_path, PROTOCOL, "plain").get(replace(one, x=one.x + 1)) is None
     assert ScoreFile(tmp_path, PROTOCOL, "shift").get(one) is None
     for name, value in PROTOCOL:
-        assert ScoreFile(tmp_path, changed(PROTOCOL, **{name: value + 1}), "plain").get(one) is None
+        assert ScoreFile(tmp_path, with_changes(PROTOCOL, **{name: value + 1}), "plain").get(one) is None
 
 
 def test_intervals_are_those_of_a_paired_t_test():

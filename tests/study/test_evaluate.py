@@ -11,7 +11,7 @@ from joblib import parallel_config
 from sklearn import metrics
 
 from factory.errors import FactoryError
-from factory.study.presets import Protocol
+from factory.study.presets import EvaluationProtocol
 from factory.study.scoring.cuts import cuts_of
 from factory.study.scoring.metrics import classification_scores, regression_scores, score_table
 from factory.study.scoring.predict import predict
@@ -61,7 +61,7 @@ def test_the_metrics_equal_scikit_learns(seed, n_classes):
 
 @given(st.integers(10, 500), st.integers(1, 20), st.sampled_from([0, 2, 3]))
 def test_cuts_keep_to_the_protocol_and_never_repeat_a_row(rows, features, n_classes):
-    for cut in cuts_of(table(n_classes=n_classes, rows=rows, features=features), Protocol(cuts=2)):
+    for cut in cuts_of(table(n_classes=n_classes, rows=rows, features=features), EvaluationProtocol(cuts=2)):
         assert cut.n_support == min(128, rows // 2)
         assert cut.x.shape == (min(cut.n_support + 256, rows), min(features, 12))
         assert len(np.unique(cut.x, axis=0)) == len(cut.x)
@@ -81,7 +81,7 @@ def test_missing_cells_get_the_mean_of_the_context_alone():
 def test_each_stress_does_what_it_says():
     source = replace(table(n_classes=2, rows=3000, features=6), categorical=np.arange(6) >= 4)
     plain, shift, shortcut, missing = (
-        cuts_of(source, Protocol(context=1000, queries=1000, cuts=1), condition)[0]
+        cuts_of(source, EvaluationProtocol(context=1000, queries=1000, cuts=1), condition)[0]
         for condition in ("plain", "shift", "shortcut", "missing")
     )
     moved = shift.x != plain.x
@@ -100,7 +100,7 @@ def test_a_table_with_one_member_of_its_second_class_is_refused():
 @pytest.mark.parametrize("n_classes", [11, 25])
 def test_more_classes_than_the_learner_knows_are_scored(trained, n_classes):
     learner = partial(predict, Checkpoint.load(trained).model(CPU))
-    many, protocol = table(n_classes=n_classes, rows=600, features=1), Protocol(context=200, cuts=1)
+    many, protocol = table(n_classes=n_classes, rows=600, features=1), EvaluationProtocol(context=200, cuts=1)
     [probabilities] = learner(cuts_of(many, protocol))
     assert probabilities.shape == (256, n_classes)
     assert probabilities.sum(1) == pytest.approx(1)

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from factory.study.learners import new_learner, standardise
 from factory.study.learners.attention import Attention
-from factory.study.presets import PRESETS, changed
+from factory.study.presets import PRESETS, with_changes
 from factory.study.training.optimiser import Optimiser, orthogonalise, rate_at
 
 KINDS = pytest.mark.parametrize("preset", ["quick", "nano"])
@@ -14,7 +14,7 @@ TASKS = pytest.mark.parametrize("n_classes", [3, 0])
 
 
 def small(preset, **changes):
-    return changed(PRESETS[preset].training, **{"layers": 2, "width": 8, "heads": 2, "hidden": 8} | changes)
+    return with_changes(PRESETS[preset].training, **{"layers": 2, "width": 8, "heads": 2, "hidden": 8} | changes)
 
 
 def task(n_classes, rows=30, features=4, n_support=19):

@@ -9,7 +9,7 @@ from factory.errors import FactoryError
 from factory.prior.shapes import ShapeRanges
 from factory.recipes import load_recipe
 from factory.study.learners.runtime import prepare
-from factory.study.presets import PRESETS, changed, check_size
+from factory.study.presets import PRESETS, check_size, with_changes
 from factory.study.training import train as trainer
 from factory.study.training.checkpoint import Checkpoint
 from factory.study.training.data import first_episodes
@@ -62,7 +62,7 @@ def test_the_first_episodes_of_a_long_release_train_as_a_short_release_does(rele
 
 def test_a_batch_is_split_without_padding_and_only_permuted():
     episodes = [ragged(index) for index in range(12)]
-    parts = list(trainer.dense_parts(collate(episodes), np.random.default_rng(0), most_cells=100))
+    parts = list(trainer.micro_batches(collate(episodes), np.random.default_rng(0), max_cells=100))
     assert max(part.x.numel() for part in parts) <= 100
     found = {x.double().sum().round(decimals=9).item(): (x, y) for p in parts for x, y in zip(p.x, p.y, strict=True)}
     for episode in episodes:
@@ -79,7 +79,7 @@ def test_a_batch_is_split_without_padding_and_only_permuted():
 def test_taking_a_batch_in_several_passes_gives_the_same_loss(tmp_path, monkeypatch):
     release = write_release(tmp_path / "release", 8)
     together = train_tiny(release, tmp_path / "a.pt", steps=3)
-    monkeypatch.setattr(trainer, "NUMBERS_A_PASS", 1)
+    monkeypatch.setattr(trainer, "ACTIVATIONS_PER_PASS", 1)
     assert train_tiny(release, tmp_path / "b.pt", steps=3).losses == pytest.approx(together.losses, rel=1e-2)
 
 
@@ -164,7 +164,7 @@ def test_bad_settings_are_named(release, tmp_path, option, cause):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("preset", ["quick", "paper"])
 def test_cuda_trains_as_the_cpu_does(release, tmp_path, preset):
-    training, episodes = changed(PRESETS[preset].training, **TINY, steps=3), first_episodes(open_release(release))
+    training, episodes = with_changes(PRESETS[preset].training, **TINY, steps=3), first_episodes(open_release(release))
     on_cuda = trainer.train([episodes], training, PROTOCOL, tmp_path / "cuda.pt", prepare("cuda"))
     assert on_cuda.losses == pytest.approx(train_tiny(release, tmp_path / "cpu.pt", preset, steps=3).losses, rel=0.05)
 

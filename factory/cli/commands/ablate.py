@@ -40,7 +40,7 @@ from factory.errors import require_extra
 @click.option("--tables", "groups", multiple=True, metavar="NAMES", help=f"{options.TABLES_HELP} Repeat for groups.")
 @options.stressed_option
 @options.protocol_options
-@click.option("--workers", type=options.COUNT, help="Runs at a time, with one thread each.  [default: one a core]")
+@click.option("--workers", type=options.COUNT, help="Runs at a time, with one thread each.  [default: one per core]")
 @options.device_option
 @options.json_option
 def command(
@@ -68,42 +68,45 @@ def command(
     A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
     """
     require_extra("study", "torch")
-    from factory.study.ablation.ablate import Ablation, parse_entry, scorable
+    from factory.study.ablation.ablate import Ablation, parse_arm, scorable
     from factory.study.ablation.comparison import compare
     from factory.study.ablation.workspace import Workspace
-    from factory.study.presets import PRESETS, changed
+    from factory.study.presets import PRESETS, with_changes
     from factory.study.scoring.metrics import conditions
     from factory.study.scoring.subsets import named
 
     chosen, baseline = PRESETS[preset], baseline or labels[0]
-    training, protocol = changed(chosen.training, **training_changes), changed(chosen.protocol, **protocol_changes)
+    training, protocol = (
+        with_changes(chosen.training, **training_changes),
+        with_changes(chosen.protocol, **protocol_changes),
+    )
     settings = (
         *chosen.shape,
         *settings,
         *(f"shape.{key}={value}" for key, value in shape.items() if value is not None),
     )
-    entries = [parse_entry(label, settings, training, episodes) for label in dict.fromkeys([baseline, *labels])]
+    arms = [parse_arm(label, settings, training, episodes) for label in dict.fromkeys([baseline, *labels])]
     asked = {names: named(tables, names) for names in groups} or {"all": tables}
-    subsets = {names: scorable(entries, group) for names, group in asked.items()}
+    subsets = {names: scorable(arms, group) for names, group in asked.items()}
     wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
     seed_list = list(range(first_seed, first_seed + seeds))
     ablation = Ablation(Workspace(out, keep_releases), wanted, protocol, conditions(stressed), device)
     unused = dict.fromkeys(table.name for group in asked.values() for table in group if table not in wanted)
-    options.note_left_out(unused, entries[0].recipe.shape.task)
-    outcomes = _collect(ablation.run(entries, seed_list, workers), [entry.label for entry in entries], seeds)
+    options.note_left_out(unused, arms[0].recipe.shape.task)
+    outcomes = _collect(ablation.run(arms, seed_list, workers), [arm.label for arm in arms], seeds)
     results = compare(outcomes, baseline, subsets)
     if not as_json:
         for result in results:
             _print(result, baseline)
         return
     runs = {
-        entry.label: {
-            "training": entry.training.model_dump(exclude={"seed"}),
-            "episodes": entry.episodes,
-            "releases": [outcome.release for outcome in outcomes[entry.label]],
-            "checkpoints": [str(outcome.checkpoint) for outcome in outcomes[entry.label]],
+        arm.label: {
+            "training": arm.training.model_dump(exclude={"seed"}),
+            "episodes": arm.episodes,
+            "releases": [outcome.release for outcome in outcomes[arm.label]],
+            "checkpoints": [str(outcome.checkpoint) for outcome in outcomes[arm.label]],
         }
-        for entry in entries
+        for arm in arms
     }
     facts = {"baseline": baseline, "seeds": seed_list, "protocol": protocol.model_dump()}
     click.echo(json.dumps(facts | {"runs": runs, "results": results}, indent=2))

@@ -38,13 +38,13 @@ def command(
     """
     require_extra("study", "torch")
     from factory.study.learners.runtime import prepare
-    from factory.study.presets import changed
+    from factory.study.presets import with_changes
     from factory.study.scoring.evaluate import evaluate
     from factory.study.scoring.subsets import named
     from factory.study.training.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.load(path)
-    protocol = changed(checkpoint.protocol, **protocol_changes)
+    protocol = with_changes(checkpoint.protocol, **protocol_changes)
     tables = tables if names is None else named(tables, names)
     results = evaluate(
         checkpoint, tables, protocol, prepare(device, threads), stressed=stressed, with_references=references

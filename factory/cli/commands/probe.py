@@ -40,14 +40,14 @@ def command(
     """
     require_extra("study", "torch")
     from factory.study.learners.runtime import prepare
-    from factory.study.presets import changed
+    from factory.study.presets import with_changes
     from factory.study.scoring.probe import probe_all
     from factory.study.scoring.subsets import named
     from factory.study.training.checkpoint import Checkpoint
     from factory.words import count
 
     checkpoints = {str(path): Checkpoint.load(path) for path in paths}
-    protocol = changed(checkpoints[str(paths[0])].protocol, **protocol_changes)
+    protocol = with_changes(checkpoints[str(paths[0])].protocol, **protocol_changes)
     tables = tables if names is None else named(tables, names)
     result = probe_all(checkpoints, tables, protocol, prepare(device, threads))
     options.note_left_out((table.name for table in tables if table.name not in result["tables"]), "classification")

@@ -47,13 +47,13 @@ def command(
     from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
     from factory.study.learners.runtime import prepare
-    from factory.study.presets import PRESETS, changed
+    from factory.study.presets import PRESETS, with_changes
     from factory.study.training.checkpoint import Checkpoint
     from factory.study.training.data import first_episodes
     from factory.study.training.train import train
     from manifests import open_release
 
-    training = changed(PRESETS[preset].training, **training_changes, seed=seed)
+    training = with_changes(PRESETS[preset].training, **training_changes, seed=seed)
     sources = [first_episodes(open_release(release), episodes) for release in releases]
     name = "+".join(Path(source.release.uri).name for source in sources)
     out = out or Path("checkpoints", f"{name}-{preset}-seed{seed}.pt")

@@ -15,12 +15,12 @@ from factory.errors import FactoryError
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD
 from factory.recipes import Recipe, load_recipe
 from factory.study.ablation.workspace import ScoreFile, Workspace
-from factory.study.presets import Protocol, Training, changed, check_size
+from factory.study.presets import EvaluationProtocol, Training, check_size, with_changes
 from factory.study.scoring.cuts import cuts_of
 from factory.study.scoring.metrics import METRICS, Predictor, Scores, score_table, with_stressed_mean
 from factory.study.scoring.subsets import of_tasks
 from factory.study.tables import RealTable
-from factory.study.training.data import Episodes
+from factory.study.training.data import TrainingData
 
 _WORKER_ENVIRONMENT = {
     "RAY_ADDRESS": "",  # the folder is on this machine, so its releases are built here
@@ -29,8 +29,8 @@ _WORKER_ENVIRONMENT = {
 }
 
 
-class Entry(NamedTuple):
-    """One row of the comparison."""
+class Arm(NamedTuple):
+    """A prior and its training budget: one row of the comparison."""
 
     label: str
     recipe: Recipe
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """One entry at one seed."""
+    """One arm at one seed."""
 
     label: str
     seed: int
@@ -49,11 +49,11 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def parse_entry(label: str, settings: Sequence[str], training: Training, episodes: int | None) -> Entry:
+def parse_arm(label: str, settings: Sequence[str], training: Training, episodes: int | None) -> Arm:
     """A variant or recipe file, and after an @ its own number of steps. By default, each episode is seen once."""
     source, at, steps = label.rpartition("@")
     if at and steps.isdecimal():
-        training = changed(training, steps=int(steps))
+        training = with_changes(training, steps=int(steps))
     else:
         source = label
     if episodes is not None and episodes < training.batch_size:
@@ -61,12 +61,12 @@ def parse_entry(label: str, settings: Sequence[str], training: Training, episode
     recipe = load_recipe(source, settings)
     require_generator(recipe.generator)
     check_size(recipe.shape, training)
-    return Entry(label, recipe, training, episodes or training.steps * training.batch_size)
+    return Arm(label, recipe, training, episodes or training.steps * training.batch_size)
 
 
-def scorable(entries: Sequence[Entry], tables: Sequence[RealTable]) -> list[RealTable]:
-    """The tables of the kind of task that the entries share."""
-    kinds = {entry.recipe.shape.task for entry in entries}
+def scorable(arms: Sequence[Arm], tables: Sequence[RealTable]) -> list[RealTable]:
+    """The tables of the kind of task that the arms share."""
+    kinds = {arm.recipe.shape.task for arm in arms}
     if len(kinds) > 1:
         raise FactoryError(f"the recipes make different tasks ({', '.join(sorted(kinds))}): choose one with --task")
     return of_tasks(tables, METRICS if kinds == {"mixed"} else kinds)
@@ -76,7 +76,7 @@ def scorable(entries: Sequence[Entry], tables: Sequence[RealTable]) -> list[Real
 class Ablation:
     workspace: Workspace
     tables: Sequence[RealTable]
-    protocol: Protocol
+    protocol: EvaluationProtocol
     conditions: Sequence[str]
     device: str | None = None
 
@@ -84,9 +84,9 @@ class Ablation:
         for table in self.tables:  # one that cannot be cut is refused now, not after hours of training
             cuts_of(table, self.protocol)
 
-    def run(self, entries: Sequence[Entry], seeds: Sequence[int], workers: int | None = None) -> Iterator[Outcome]:
-        """Each entry at each seed, as they finish. Whatever the workspace holds already is not done again."""
-        runs = [entry._replace(training=changed(entry.training, seed=seed)) for seed in seeds for entry in entries]
+    def run(self, arms: Sequence[Arm], seeds: Sequence[int], workers: int | None = None) -> Iterator[Outcome]:
+        """Each arm at each seed, as they finish. Whatever the workspace holds already is not done again."""
+        runs = [arm._replace(training=with_changes(arm.training, seed=seed)) for seed in seeds for arm in arms]
         workers = workers or usable_cpus()
         try:
             with Pool(workers, _WORKER_ENVIRONMENT) as pool:
@@ -94,13 +94,13 @@ class Ablation:
         except SchedulerError as error:
             raise FactoryError(str(error)) from error
 
-    def _finish(self, entry: Entry, builders: int) -> Outcome:
-        start, seed = time.monotonic(), entry.training.seed
-        release = self.workspace.release(entry.recipe, seed, entry.episodes, builders)
-        episodes = self.workspace.episodes(release, entry.episodes)
-        folder = self.workspace.run_folder(episodes, entry.training)
+    def _finish(self, arm: Arm, builders: int) -> Outcome:
+        start, seed = time.monotonic(), arm.training.seed
+        release = self.workspace.release(arm.recipe, seed, arm.episodes, builders)
+        episodes = self.workspace.episodes(release, arm.episodes)
+        folder = self.workspace.run_folder(episodes, arm.training)
         checkpoint = folder / "checkpoint.pt"
-        learner = functools.cache(lambda: self._trained(episodes, entry.training, checkpoint))
+        learner = functools.cache(lambda: self._trained(episodes, arm.training, checkpoint))
         scores = {}
         with FileLock(folder / "lock"):
             for condition in self.conditions:
@@ -110,9 +110,9 @@ class Ablation:
                     or kept.put(table, score_table(learner(), table, self.protocol, condition))
                     for table in self.tables
                 }
-        return Outcome(entry.label, seed, release.uri, checkpoint, with_stressed_mean(scores), time.monotonic() - start)
+        return Outcome(arm.label, seed, release.uri, checkpoint, with_stressed_mean(scores), time.monotonic() - start)
 
-    def _trained(self, episodes: Episodes, training: Training, path: Path) -> Predictor:
+    def _trained(self, episodes: TrainingData, training: Training, path: Path) -> Predictor:
         # Imported late, so that a run whose scores are all kept does not wait for torch.
         from factory.study.learners.runtime import prepare
         from factory.study.scoring.predict import predict

@@ -1,4 +1,4 @@
-"""Compares the entries of an ablation with a baseline, paired by seed and by table."""
+"""Compares the arms of an ablation with a baseline, paired by seed and by table."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -12,10 +12,10 @@ from factory.build import build_release
 from factory.build.provenance import generator_identity
 from factory.recipes import Recipe
 from factory.study.files import key_of, write_whole
-from factory.study.presets import STUDY_VERSION, Protocol, Training
+from factory.study.presets import STUDY_VERSION, EvaluationProtocol, Training
 from factory.study.scoring.metrics import Scores
 from factory.study.tables import RealTable
-from factory.study.training.data import Episodes, content_digest
+from factory.study.training.data import TrainingData, content_digest
 from manifests import Release, open_release
 
 
@@ -45,14 +45,14 @@ class Workspace:
                 build_release(recipe, n, folder, seed, workers=workers)
         return open_release(folder)
 
-    def episodes(self, release: Release, n: int) -> Episodes:
+    def episodes(self, release: Release, n: int) -> TrainingData:
         """The first `n`, named by their content: an edit that leaves them as they were costs no training."""
         note = self.root / "digests" / key_of(release.digest, n)
         if not note.exists():
             write_whole(note, content_digest(release, n).encode())
-        return Episodes(release, n, note.read_text())
+        return TrainingData(release, n, note.read_text())
 
-    def run_folder(self, episodes: Episodes, training: Training) -> Path:
+    def run_folder(self, episodes: TrainingData, training: Training) -> Path:
         return self.root / "runs" / key_of(STUDY_VERSION, episodes.digest, training.model_dump())
 
 
@@ -64,7 +64,7 @@ def _long_enough(folders: list[Path], n: int) -> Release | None:
 class ScoreFile:
     """One run's scores under one protocol and condition, by the name and content of each table."""
 
-    def __init__(self, run_folder: Path, protocol: Protocol, condition: str) -> None:
+    def __init__(self, run_folder: Path, protocol: EvaluationProtocol, condition: str) -> None:
         cut = f"{protocol.cuts}x{protocol.context}+{protocol.queries}x{protocol.columns}"
         self._path = run_folder / f"{condition}-{cut}.json"
         self._scores: dict[str, Scores] = json.loads(self._path.read_bytes()) if self._path.exists() else {}

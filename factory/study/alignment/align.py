@@ -10,13 +10,13 @@ from scipy.stats import rankdata, wasserstein_distance
 from factory.study.alignment.structure import Structure
 
 ITERATIONS = 10
-EPISODES = 50  # an iteration
+EPISODES_PER_ITERATION = 50
 QUANTILES = 4096
 SPECTRUM_WEIGHT = 5
 
 
 @dataclass(frozen=True)
-class Score:
+class Estimate:
     mean: float
     deviation: float
 
@@ -26,9 +26,9 @@ class Score:
 
 @dataclass(frozen=True)
 class Alignment:
-    marginal: Score
-    correlation: Score
-    q: Score
+    marginal: Estimate
+    correlation: Estimate
+    q: Estimate
 
 
 def align(
@@ -62,4 +62,4 @@ def marginal_distance(first: NDArray[np.float32], second: NDArray[np.float32]) -
 
 
 def _summarise(runs: NDArray[np.float64]) -> Alignment:
-    return Alignment(*(Score(float(row.mean()), float(row.std(ddof=1))) for row in runs))
+    return Alignment(*(Estimate(float(row.mean()), float(row.std(ddof=1))) for row in runs))

@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from factory.study.alignment.align import EPISODES, ITERATIONS, Alignment, align
-from factory.study.alignment.survey import Reference, Survey, survey_release, survey_tables
+from factory.study.alignment.align import EPISODES_PER_ITERATION, ITERATIONS, Alignment, align
+from factory.study.alignment.survey import RealSurvey, Survey, survey_release, survey_tables
 from factory.study.difficulty import Profile, profile
 from factory.study.tables import RealTable
 from manifests import Release
 
 
 @dataclass(frozen=True)
-class Entry:
+class MeasuredRelease:
     label: str
     release: Release
     survey: Survey
@@ -24,11 +24,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Likeness:
-    entries: list[Entry]
-    reference: Reference
+    entries: list[MeasuredRelease]
+    reference: RealSurvey
     difficulty: Profile  # of the real tables
     iterations: int
-    episodes: int  # an iteration
+    episodes: int  # per iteration
     seed: int
 
     def as_json(self) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def measure_likeness(
     releases: Sequence[Release],
     tables: Sequence[RealTable],
     iterations: int = ITERATIONS,
-    episodes: int = EPISODES,
+    episodes: int = EPISODES_PER_ITERATION,
     seed: int = 0,
 ) -> Likeness:
     reference = survey_tables(tables, seed)
@@ -60,7 +60,7 @@ def measure_likeness(
     for label, release in zip(_labels(releases), releases, strict=True):
         survey = survey_release(release, iterations * episodes, seed)
         by_table, mean = align(survey.structures, reference.structures, iterations)
-        entries.append(Entry(label, release, survey, by_table, mean, profile(survey.tasks)))
+        entries.append(MeasuredRelease(label, release, survey, by_table, mean, profile(survey.tasks)))
     return Likeness(entries, reference, profile(reference.tasks), iterations, episodes, seed)
 
 

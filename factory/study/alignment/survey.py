@@ -11,26 +11,26 @@ from cluster import usable_cpus
 from factory.errors import FactoryError
 from factory.prior.streams import stream
 from factory.study.alignment.structure import Structure, structure_of
-from factory.study.difficulty import Task, episode_task, table_tasks
+from factory.study.difficulty import TaskDifficulty, episode_task, table_tasks
 from factory.study.sampling import observed_cells
 from factory.study.tables import RealTable
 from manifests import Release
 
 SCORED_EPISODES = 300
 READERS = 8
-BYTES_AT_ONCE = 128 << 20  # of episodes, each of which is copied a few times
+MAX_BYTES_IN_MEMORY = 128 << 20  # of episodes, each of which is copied a few times
 
 
 @dataclass(frozen=True)
 class Survey:
-    structures: list[Structure]  # one a draw, in the order drawn
-    tasks: list[Task]
+    structures: list[Structure]  # one per draw, in the order drawn
+    tasks: list[TaskDifficulty]
 
 
 @dataclass(frozen=True)
-class Reference:
+class RealSurvey:
     structures: dict[str, Structure]  # by table
-    tasks: list[Task]
+    tasks: list[TaskDifficulty]
 
 
 def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
@@ -54,14 +54,14 @@ def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
 
 
 def _readers(release: Release) -> int:
-    fit = BYTES_AT_ONCE * len(release) // release.manifest.bytes
+    fit = MAX_BYTES_IN_MEMORY * len(release) // release.manifest.bytes
     return max(1, min(READERS, fit, READERS if release.remote else usable_cpus()))
 
 
-def survey_tables(tables: Sequence[RealTable], seed: int = 0) -> Reference:
+def survey_tables(tables: Sequence[RealTable], seed: int = 0) -> RealSurvey:
     with threadpool_limits(1):
         structures = {table.name: structure_of(table.x, stream(seed, f"structure of {table.name}")) for table in tables}
     for name, structure in structures.items():
         if not len(structure.spectrum):
             raise FactoryError(f"no feature of the real table {name!r} varies, so there is nothing to compare with")
-    return Reference(structures, table_tasks(tables, seed))
+    return RealSurvey(structures, table_tasks(tables, seed))

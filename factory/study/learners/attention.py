@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-MOST_SCORES = 2**16  # of one head; past it, keeping the scores for the backward pass takes too much memory
+MAX_SCORES = 2**16  # of one head; past it, keeping the scores for the backward pass takes too much memory
 FEW_TOKENS = 48  # times heads; up to here one product for all heads beats a tiny product for each
 KEY_STEP = 16  # oneDNN compiles and keeps a kernel for each shape, so key counts are rounded up and masked
 
@@ -22,7 +22,7 @@ class Attention(nn.Module):
 
     def forward(self, tokens: Tensor, n_keys: int | None = None) -> Tensor:
         sequences, length = tokens.flatten(0, -3), tokens.shape[-2]
-        if tokens.device.type != "cpu" or length * (n_keys or length) > MOST_SCORES:
+        if tokens.device.type != "cpu" or length * (n_keys or length) > MAX_SCORES:
             mixed = self._fused(sequences, n_keys or length)
         elif n_keys is None and length * self.heads <= FEW_TOKENS:
             mixed = self._heads_together(sequences)

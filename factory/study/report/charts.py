@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.study.alignment.structure import Structure
-from factory.study.difficulty import Task, scores
+from factory.study.difficulty import TaskDifficulty, scores
 from factory.study.report.drawing import Axis, Chart, Line, line_path
 
 SHARES = (0, 0.25, 0.5, 0.75, 1)
@@ -16,20 +16,20 @@ _VALUE_EDGES = np.linspace(-4.1, 4.1, 42)
 _CORRELATION_EDGES = np.linspace(-1.025, 1.025, 42)
 
 
-class Source(NamedTuple):
+class Series(NamedTuple):
     label: str
     style: str
     structures: Sequence[Structure]
-    tasks: Sequence[Task]
+    tasks: Sequence[TaskDifficulty]
 
 
-def structure_charts(sources: Sequence[Source]) -> list[Chart]:
+def structure_charts(all_series: Sequence[Series]) -> list[Chart]:
     def lines(x: Axis, y: Axis, at: NDArray[np.float64], curve: Callable[[Structure], NDArray | None]) -> list[Line]:
-        """A source's line is the mean of its tables' curves, so a large table counts no more than a small one."""
+        """A line is the mean of its tables' curves, so a large table counts no more than a small one."""
         drawn = []
-        for source in sources:
-            if curves := [found for found in map(curve, source.structures) if found is not None]:
-                drawn.append(Line(source.label, source.style, line_path(x.place(at), y.place(np.mean(curves, axis=0)))))
+        for series in all_series:
+            if curves := [found for found in map(curve, series.structures) if found is not None]:
+                drawn.append(Line(series.label, series.style, line_path(x.place(at), y.place(np.mean(curves, axis=0)))))
         return drawn
 
     panels = [
@@ -61,7 +61,7 @@ def structure_charts(sources: Sequence[Source]) -> list[Chart]:
     return [Chart(title, caption, x, y, lines(x, y, at, curve)) for title, caption, x, y, at, curve in panels]
 
 
-def difficulty_charts(sources: Sequence[Source]) -> list[Chart]:
+def difficulty_charts(all_series: Sequence[Series]) -> list[Chart]:
     """One chart for each kind of task that a release holds."""
     charts = []
     x = Axis("share of tasks, hardest first", SHARES)
@@ -70,9 +70,9 @@ def difficulty_charts(sources: Sequence[Source]) -> list[Chart]:
         (True, "Regression", Axis("R²", (-0.5, 0, 0.5, 1))),
     ]:
         lines = [
-            Line(source.label, source.style, line_path(x.place(_GRID), y.place(np.quantile(found, _GRID))))
-            for source in sources
-            if (found := scores(source.tasks, regression=regression))
+            Line(series.label, series.style, line_path(x.place(_GRID), y.place(np.quantile(found, _GRID))))
+            for series in all_series
+            if (found := scores(series.tasks, regression=regression))
         ]
         if any(line.style != "real" for line in lines):
             charts.append(Chart(title, "A line above the real tables' is a prior of easier tasks.", x, y, lines))

@@ -8,7 +8,7 @@ from factory.errors import FactoryError
 from factory.study import difficulty
 from factory.study.alignment.likeness import Likeness
 from factory.study.report import settings
-from factory.study.report.charts import Source, difficulty_charts, structure_charts
+from factory.study.report.charts import Series, difficulty_charts, structure_charts
 from factory.study.report.gallery import COLOURS, gallery
 
 SIGNATURE = "<!-- An Episode Factory report -->"
@@ -35,9 +35,9 @@ def check_destination(path: Path) -> None:
 def render(likeness: Likeness) -> str:
     entries, reference = likeness.entries, likeness.reference
     styled = [(entry, f"c{position % COLOURS}") for position, entry in enumerate(entries)]
-    sources = [
-        Source("real tables", "real", list(reference.structures.values()), reference.tasks),
-        *(Source(entry.label, style, entry.survey.structures, entry.survey.tasks) for entry, style in styled),
+    all_series = [
+        Series("real tables", "real", list(reference.structures.values()), reference.tasks),
+        *(Series(entry.label, style, entry.survey.structures, entry.survey.tasks) for entry, style in styled),
     ]
     releases = [entry.release for entry in entries]
     lengths = [settings.curriculum_length(release) for release in releases]
@@ -51,8 +51,8 @@ def render(likeness: Likeness) -> str:
         signature=SIGNATURE,
         likeness=likeness,
         styled=styled,
-        structure_charts=structure_charts(sources),
-        difficulty_charts=difficulty_charts(sources),
+        structure_charts=structure_charts(all_series),
+        difficulty_charts=difficulty_charts(all_series),
         difficulty=difficulty,
         families=[settings.family_mix(settings.sample_omegas(release, len(release))) for release in releases],
         curriculum_lengths=lengths,

@@ -14,7 +14,7 @@ from manifests.verify import read_shard_manifest
 
 SHARDS = 24
 BINS = 8
-EPISODES_A_BIN = 50
+EPISODES_PER_BIN = 50
 STAGES = ("realism", "shift")
 
 Omegas = Mapping[int, Mapping[str, Any]]  # by episode index, in order
@@ -68,7 +68,7 @@ def setting_means(omegas: Omegas) -> dict[str, NDArray[np.float64]]:
 
 
 def trends(curves: Sequence[tuple[str, str, Mapping[str, NDArray[np.float64]]]]) -> list[Trend]:
-    """One small chart a name, on a scale that includes zero, from each release's label, style and curves."""
+    """One small chart per name, on a scale that includes zero, from each release's label, style and curves."""
     drawn = []
     for name in sorted({name for _, _, own in curves for name in own}):
         present = [(label, style, own[name]) for label, style, own in curves if name in own]
@@ -85,7 +85,7 @@ def trends(curves: Sequence[tuple[str, str, Mapping[str, NDArray[np.float64]]]])
 def _along(omegas: Omegas, values: Sequence[float] | NDArray[np.float64]) -> NDArray[np.float64]:
     """Means over equal stretches of the indices; NaN for a stretch with no value."""
     indices, numbers = np.array(list(omegas)), np.asarray(values, dtype=float)
-    count = min(BINS, max(2, len(omegas) // EPISODES_A_BIN))
+    count = min(BINS, max(2, len(omegas) // EPISODES_PER_BIN))
     known = ~np.isnan(numbers)
     bins = (indices * count // (indices[-1] + 1))[known]
     with np.errstate(invalid="ignore"):

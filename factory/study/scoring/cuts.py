@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from factory.errors import FactoryError
 from factory.prior.streams import stream
-from factory.study.presets import Protocol
+from factory.study.presets import EvaluationProtocol
 from factory.study.tables import RealTable
 
-MOST_DRAWS = 200
+MAX_DRAWS = 200
 MISSING_SHARE = 0.25
 
 
@@ -70,18 +70,18 @@ CONDITIONS: dict[str, Callable[[Cut, np.random.Generator], Cut]] = {
 }
 
 
-def cuts_of(table: RealTable, protocol: Protocol, condition: str = "plain") -> list[Cut]:
+def cuts_of(table: RealTable, protocol: EvaluationProtocol, condition: str = "plain") -> list[Cut]:
     """Cuts of one shape, with missing cells set to the context's mean. Every condition alters the same cuts."""
     seed = zlib.crc32(table.y.tobytes())  # not the name: a renamed file must score the same
     drawn = (_draw(table, protocol, stream(seed, "cut", number)) for number in range(protocol.cuts))
     return [_imputed(CONDITIONS[condition](cut, stream(seed, condition, number))) for number, cut in enumerate(drawn)]
 
 
-def _draw(table: RealTable, protocol: Protocol, rng: np.random.Generator) -> Cut:
+def _draw(table: RealTable, protocol: EvaluationProtocol, rng: np.random.Generator) -> Cut:
     n_rows, n_columns = table.x.shape
     n_support = min(protocol.context, n_rows // 2)
     columns = rng.permutation(n_columns)[: protocol.columns]
-    for _ in range(MOST_DRAWS):
+    for _ in range(MAX_DRAWS):
         rows = rng.choice(n_rows, min(n_support + protocol.queries, n_rows), replace=False)
         y = table.y[rows]
         seen, asked = np.unique(y[:n_support]), np.unique(y[n_support:])

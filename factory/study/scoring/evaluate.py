@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from joblib import Parallel, delayed
 
-from factory.study.presets import Protocol
+from factory.study.presets import EvaluationProtocol
 from factory.study.scoring import references
 from factory.study.scoring.metrics import Scores, conditions, mean_scores, score_table, task_of, with_stressed_mean
 from factory.study.scoring.predict import predict
@@ -21,7 +21,7 @@ REFERENCES = {"random forest": references.forest, "linear": references.linear}
 def evaluate(
     checkpoint: Checkpoint,
     tables: Sequence[RealTable],
-    protocol: Protocol,
+    protocol: EvaluationProtocol,
     device: torch.device,
     *,
     stressed: bool = False,

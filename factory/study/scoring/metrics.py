@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.study.presets import Protocol
+from factory.study.presets import EvaluationProtocol
 from factory.study.scoring.cuts import STRESSES, Cut, cuts_of
 from factory.study.tables import RealTable
 
@@ -29,7 +29,7 @@ def conditions(stressed: bool) -> list[str]:
     return list(STRESSES) if stressed else ["plain"]
 
 
-def score_table(predict: Predictor, table: RealTable, protocol: Protocol, condition: str = "plain") -> Scores:
+def score_table(predict: Predictor, table: RealTable, protocol: EvaluationProtocol, condition: str = "plain") -> Scores:
     cuts = cuts_of(table, protocol, condition)
     score = classification_scores if table.n_classes else regression_scores
     return mean_scores(score(cut.answers, output) for cut, output in zip(cuts, predict(cuts), strict=True))

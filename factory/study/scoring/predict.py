@@ -13,7 +13,7 @@ from factory.study.learners import Learner
 from factory.study.learners.runtime import mixed_precision
 from factory.study.scoring.cuts import Cut
 
-CELLS_A_PASS = 2**14  # cuts go through the model together, up to this many cells
+CELLS_PER_PASS = 2**14  # cuts go through the model together, up to this many cells
 
 
 @torch.inference_mode()
@@ -45,7 +45,7 @@ def as_tensors(cuts: Sequence[Cut], device: torch.device) -> tuple[Tensor, Tenso
 
 
 def _run(model: Learner, cuts: Sequence[Cut]) -> NDArray[np.float64]:
-    device, size = next(model.parameters()).device, max(1, CELLS_A_PASS // cuts[0].x.size)
+    device, size = next(model.parameters()).device, max(1, CELLS_PER_PASS // cuts[0].x.size)
     outputs = []
     for start in range(0, len(cuts), size):
         some = cuts[start : start + size]

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from factory.errors import FactoryError
 from factory.study.learners import Learner
-from factory.study.presets import Protocol
+from factory.study.presets import EvaluationProtocol
 from factory.study.scoring.cuts import Cut, cuts_of
 from factory.study.scoring.predict import as_tensors
 from factory.study.scoring.references import linear_model
@@ -19,7 +19,10 @@ from factory.study.training.checkpoint import Checkpoint
 
 
 def probe_all(
-    checkpoints: Mapping[str, Checkpoint], tables: Sequence[RealTable], protocol: Protocol, device: torch.device
+    checkpoints: Mapping[str, Checkpoint],
+    tables: Sequence[RealTable],
+    protocol: EvaluationProtocol,
+    device: torch.device,
 ) -> dict[str, Any]:
     """Accuracy by table, model and layer, and its mean. The control is the first learner before its first step."""
     first = next(iter(checkpoints.values()))
@@ -40,7 +43,7 @@ def probe_all(
     return {"tables": rows, "mean": mean}
 
 
-def probe(model: Learner, table: RealTable, protocol: Protocol) -> list[float]:
+def probe(model: Learner, table: RealTable, protocol: EvaluationProtocol) -> list[float]:
     """The accuracy on each layer, averaged over the cuts."""
     return np.mean([_probe_cut(model, cut) for cut in cuts_of(table, protocol)], axis=0).tolist()
 

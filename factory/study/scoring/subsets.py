@@ -9,7 +9,7 @@ from factory.study.tables import RealTable
 
 
 def named(tables: Sequence[RealTable], names: str) -> list[RealTable]:
-    """The tables in a list of names with commas, or in the file `@FILE` with one name a line."""
+    """The tables in a list of names with commas, or in the file `@FILE` with one name per line."""
     listed = names.split(",")
     if names.startswith("@"):
         try:

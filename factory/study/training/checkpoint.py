@@ -12,7 +12,7 @@ import torch
 from factory.errors import FactoryError
 from factory.study.files import write_whole
 from factory.study.learners import Learner, new_learner
-from factory.study.presets import STUDY_VERSION, Protocol, Training
+from factory.study.presets import STUDY_VERSION, EvaluationProtocol, Training
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Checkpoint:
     training: Training
     data: str  # the identity of the episodes
     max_classes: int
-    protocol: Protocol  # how it is scored unless told otherwise
+    protocol: EvaluationProtocol  # how it is scored unless told otherwise
     tasks: list[str] = field(default_factory=list)  # "classification" and "regression", once trained on
     losses: list[float] = field(default_factory=list)  # one for each step taken
     weights: dict[str, Any] = field(default_factory=dict)
@@ -57,4 +57,6 @@ class Checkpoint:
             raise FactoryError(f"{path} is not a checkpoint of `factory train`, or it is damaged")
         if fields.pop("study_version") != STUDY_VERSION:
             raise FactoryError(f"{path} was trained by another version of the learners: train it again")
-        return cls(training=Training(**fields.pop("training")), protocol=Protocol(**fields.pop("protocol")), **fields)
+        return cls(
+            training=Training(**fields.pop("training")), protocol=EvaluationProtocol(**fields.pop("protocol")), **fields
+        )

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from factory.errors import FactoryError
 from factory.prior.shapes import ShapeRanges
-from factory.study.presets import changed
+from factory.study.presets import with_changes
 from manifests import Release
 
 
-class Episodes(NamedTuple):
+class TrainingData(NamedTuple):
     """The first `n` of a release. A checkpoint resumes only on episodes of the same `digest`."""
 
     release: Release
@@ -18,16 +18,16 @@ class Episodes(NamedTuple):
     digest: str
 
 
-def first_episodes(release: Release, n: int | None = None) -> Episodes:
+def first_episodes(release: Release, n: int | None = None) -> TrainingData:
     n = n or len(release)
     if n > len(release):
         raise FactoryError(f"{release.uri} has {len(release):,} episodes, fewer than the {n:,} asked for")
-    return Episodes(release, n, f"{release.digest}/{n}")
+    return TrainingData(release, n, f"{release.digest}/{n}")
 
 
 def shapes_of(release: Release) -> ShapeRanges:
     """The ranges that the release's recipe declares, and the defaults for any that it leaves out."""
-    return changed(ShapeRanges(), **release.manifest.recipe.get("shape", {}))
+    return with_changes(ShapeRanges(), **release.manifest.recipe.get("shape", {}))
 
 
 def content_digest(release: Release, n: int) -> str:

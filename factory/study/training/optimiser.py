@@ -10,13 +10,13 @@ from factory.study.learners import Learner
 from factory.study.learners.runtime import mixed_precision
 from factory.study.presets import Training
 
-WARM_UP = 50
+WARM_UP_STEPS = 50
 MOMENTUM = 0.95
 
 
 def rate_at(step: int, training: Training) -> float:
     """A linear warm-up, and a linear decay over the second half."""
-    return training.rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / training.steps))
+    return training.rate * min((step + 1) / WARM_UP_STEPS, 1, 2 * (1 - step / training.steps))
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

@@ -16,17 +16,17 @@ from factory.errors import FactoryError
 from factory.prior.streams import stream
 from factory.study.learners import Learner, standardise
 from factory.study.learners.runtime import mixed_precision
-from factory.study.presets import Protocol, Training, check_size
+from factory.study.presets import EvaluationProtocol, Training, check_size
 from factory.study.training.checkpoint import Checkpoint
-from factory.study.training.data import Episodes, shapes_of
+from factory.study.training.data import TrainingData, shapes_of
 from factory.study.training.optimiser import Optimiser
 from loaders import Batch, EpisodeLoader, Head, Mix
 
-NUMBERS_A_PASS = 2**25  # cells × width × layers, which memory follows; a larger batch is taken in several passes
+ACTIVATIONS_PER_PASS = 2**25  # cells × width × layers, which memory follows; a larger batch is taken in several passes
 HUBER_DELTA = 2.0  # in support deviations: a shifted or heavy-tailed query must not outweigh the rest of its batch
 
 
-class Tables(NamedTuple):
+class MicroBatch(NamedTuple):
     """Episodes of one shape and kind of task, without padding."""
 
     x: Tensor
@@ -40,9 +40,9 @@ class Tables(NamedTuple):
 
 
 def train(
-    sources: Sequence[Episodes],
+    sources: Sequence[TrainingData],
     training: Training,
-    protocol: Protocol,
+    protocol: EvaluationProtocol,
     path: Path,
     device: torch.device,
     on_step: Callable[[Checkpoint], None] = lambda _: None,
@@ -67,7 +67,7 @@ def train(
         if batch.n_classes.max() > checkpoint.max_classes:
             raise FactoryError(f"an episode has more classes than its recipe's {checkpoint.max_classes}")
         rng = stream(training.seed, "permutations", checkpoint.step)
-        parts = list(dense_parts(batch, rng, NUMBERS_A_PASS // (training.width * training.layers)))
+        parts = list(micro_batches(batch, rng, ACTIVATIONS_PER_PASS // (training.width * training.layers)))
         loss = sum(_backward(model, part, len(batch), device) for part in parts)
         if not math.isfinite(loss):
             raise FactoryError(f"the loss is {loss} at step {checkpoint.step + 1}: train with a lower --rate")
@@ -83,7 +83,7 @@ def train(
     return checkpoint
 
 
-def _fresh(sources: Sequence[Episodes], training: Training, protocol: Protocol) -> Checkpoint:
+def _fresh(sources: Sequence[TrainingData], training: Training, protocol: EvaluationProtocol) -> Checkpoint:
     if len({source.release.seed for source in sources}) < len(sources):
         raise FactoryError("two of the releases have one seed, so they share latent tasks: build one with another")
     shapes = [shapes_of(source.release) for source in sources]
@@ -103,7 +103,7 @@ def _resume(wanted: Checkpoint, path: Path) -> Checkpoint:
     return checkpoint
 
 
-def dense_parts(batch: Batch, rng: np.random.Generator, most_cells: int) -> Iterator[Tables]:
+def micro_batches(batch: Batch, rng: np.random.Generator, max_cells: int) -> Iterator[MicroBatch]:
     """Sort a batch's episodes by shape and kind of task, with the columns and class ids of each permuted."""
     groups = defaultdict(list)
     sizes = torch.stack([batch.n_rows, batch.n_features, batch.n_support, batch.n_classes], dim=1).tolist()
@@ -112,12 +112,12 @@ def dense_parts(batch: Batch, rng: np.random.Generator, most_cells: int) -> Iter
         y = torch.from_numpy(rng.permutation(n_classes))[y.long()] if n_classes else standardise(y[None], n_support)[0]
         groups[n_support, x.shape, y.dtype].append((x, y, batch.n_classes[slot]))
     for (n_support, shape, _), members in groups.items():
-        stacks = (torch.stack(field).split(max(1, most_cells // shape.numel())) for field in zip(*members, strict=True))
+        stacks = (torch.stack(field).split(max(1, max_cells // shape.numel())) for field in zip(*members, strict=True))
         for x, y, classes in zip(*stacks, strict=True):
-            yield Tables(x, y, classes, n_support)
+            yield MicroBatch(x, y, classes, n_support)
 
 
-def _backward(model: Learner, part: Tables, batch_size: int, device: torch.device) -> float:
+def _backward(model: Learner, part: MicroBatch, batch_size: int, device: torch.device) -> float:
     """Add this part's share of the batch's gradient, and return its share of the loss."""
     labels, answers = part.y.to(device).tensor_split([part.n_support], dim=1)
     with mixed_precision(device):
