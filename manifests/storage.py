@@ -46,6 +46,10 @@ class Storage(ABC):
     def names(self, folder: str = "") -> list[str]:
         """What a folder holds, sorted. A folder that is not there holds nothing."""
 
+    @abstractmethod
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of every file below a folder, by its path."""
+
     def free_bytes(self) -> int | None:
         return None
 
@@ -146,6 +150,16 @@ class LocalStorage(Storage):
         with _reporting("list", self.root / folder), contextlib.suppress(FileNotFoundError):
             return sorted(entry.name for entry in (self.root / folder).iterdir())
         return []
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        sizes = {}
+        with _reporting("list", self.root / folder), contextlib.suppress(FileNotFoundError):
+            for entry in list(os.scandir(self.root / folder)):
+                if entry.is_dir():
+                    sizes |= self.sizes(f"{folder}/{entry.name}")
+                elif entry.is_file():  # a link that leads nowhere is neither
+                    sizes[f"{folder}/{entry.name}"] = entry.stat().st_size
+        return sizes
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(next(folder for folder in (self.root, *self.root.parents) if folder.exists())).free

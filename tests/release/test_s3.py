@@ -1,17 +1,26 @@
 """Releases on an S3 server on loopback."""
 
+import contextlib
+import json
+import os
 import re
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from factory.build import build_release
 from manifests import ReleaseError, open_release
 from manifests import s3 as client
+from manifests.s3.address import parse_uri
 from manifests.storage import open_storage
 from tests.release.helpers import FORMATS, TINY, N, factory, refusal, started, tiny_recipe
 from tests.support import assert_same_episode, write_release
 from tests.support.damage import DAMAGES, damage_shard
-from tests.support.s3 import ACCESS_KEY, SECRET_KEY
+from tests.support.s3 import ACCESS_KEY, BUCKET, SECRET_KEY
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -36,7 +45,7 @@ def test_build_verify_and_read_through_503s(s3, reference, format):
 def test_a_failed_upload_is_never_seen_and_a_rerun_replaces_it(s3):
     uri = s3.new_uri()
     s3.inject(403, match="PUT .*/manifests/")
-    assert re.search(f"cannot write {uri}/manifests/.*ACCESS_DENIED", refusal("build", *TINY, "--n", 8, "--out", uri))
+    assert re.search(f"cannot write {uri}/manifests/.*AccessDenied", refusal("build", *TINY, "--n", 8, "--out", uri))
     s3.inject()
     storage = open_storage(uri)
     [orphan] = storage.names("data/000")
@@ -79,7 +88,7 @@ def test_an_outage_is_not_mistaken_for_damage(s3, monkeypatch):
     uri = write_release(s3.new_uri(), 8)
     s3.inject(403, match="/data/")
     assert "cannot read" in refusal("verify", uri)
-    monkeypatch.setattr(client, "PATIENCE", 0.2)
+    monkeypatch.setattr(client, "RETRY_SECONDS", 0.2)
     s3.inject(503)
     with pytest.raises(ReleaseError, match=f"cannot read {uri}/manifest.json"):
         open_release(uri)
@@ -110,3 +119,105 @@ def test_a_missing_bucket_and_a_foreign_prefix_are_refused(s3):
     assert "s3://absent/x" in refusal("build", "--n", 8, "--out", "s3://absent/x")
     open_storage(uri := s3.new_uri()).write("notes/a.txt", b"mine")
     assert "holds something else" in refusal("build", "--n", 8, "--out", uri)
+
+
+@pytest.mark.parametrize("size", [10, 11 << 20], ids=["small", "large"])
+@pytest.mark.parametrize("fault", [403, 503, "dropped", "lost reply"])
+def test_a_write_that_fails_at_any_request_leaves_a_whole_object_and_no_parts(s3, monkeypatch, size, fault):
+    monkeypatch.setattr(client, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(client, "RETRY_SECONDS_IF_DENIED", 0)
+    storage, old, new = open_storage(s3.new_uri()), b"good", bytes(size)
+    storage.write("file", new)
+    for request in range(len(s3.log())):
+        for times in (1, None):  # that request alone, and every one from it on
+            s3.inject()
+            storage.write("file", old)
+            s3.inject(fault, skip=request, times=times)
+            with pytest.raises(ReleaseError, match="cannot write"):
+                storage.write("file", new)
+            s3.inject()
+            assert len(storage.read("file")) == len(new if fault == "lost reply" else old)
+            assert b"<Upload>" not in s3.request("GET", f"/{BUCKET}?uploads")
+
+
+@pytest.mark.parametrize("fault", [503, "dropped", "lost reply"])
+def test_a_retried_write_and_delete_succeed_and_leave_nothing(s3, fault):
+    storage = open_storage(s3.new_uri())
+    s3.inject(fault, match="PUT", times=1)
+    storage.write("specs/file", b"whole")
+    assert storage.read("specs/file") == b"whole"
+    s3.inject(fault, match="DELETE", times=1)
+    storage.delete("specs/file")
+    assert [entry["fault"] for entry in s3.log()] == [fault, None]
+    storage.delete("specs/file")
+    assert storage.names() == []
+
+
+@pytest.mark.parametrize(
+    ("addressing", "query"), [("path", ""), ("virtual", ""), ("virtual", "?force_virtual_addressing=true")]
+)
+def test_a_store_that_accepts_one_kind_of_addressing(s3, monkeypatch, addressing, query):
+    # Arrow's libcurl knows that every name under localhost is loopback. Python would ask a name server.
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest: resolve("127.0.0.1", *rest))
+    monkeypatch.setattr(client, "_connections", {})
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://localhost:{s3.port}")
+    s3.inject(addressing=addressing)
+    release = open_release(write_release(s3.new_uri() + query, 8))
+    assert [episode.index for episode in release] == list(range(8))
+    assert sum(bool(entry["fault"]) for entry in s3.log()) == (addressing == "virtual" and not query)
+
+
+@contextlib.contextmanager
+def role_server():
+    """What a container's runtime serves to the tasks that have a role."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            role = {"AccessKeyId": "role", "SecretAccessKey": "s", "Token": "t", "Expiration": "2100-01-01T00:00:00Z"}
+            self.wfile.write(json.dumps(role).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/role"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("key", ["profile", "role"])
+def test_reads_and_writes_find_the_same_credentials(s3, monkeypatch, tmp_path, key):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    script = f"from manifests.storage import *; s = open_storage({s3.new_uri()!r}); s.write('a', b'a'); s.read('a')"
+    with role_server() as address:
+        settings = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": address}
+        if key == "profile":
+            (tmp_path / "keys").write_text("[ours]\naws_access_key_id = profile\naws_secret_access_key = s\n")
+            settings = {"AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "keys"), "AWS_PROFILE": "ours"}
+        subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)
+    assert [(entry["request"].split()[0], entry["key"]) for entry in s3.log()] == [
+        (method, key) for method in ("PUT", "HEAD", "GET")
+    ]
+
+
+@pytest.mark.parametrize("section", ["", "services = ours\n[services ours]\ns3 =\n  "], ids=["profile", "services"])
+def test_the_endpoint_can_be_given_in_a_profile(s3, monkeypatch, tmp_path, section):
+    (tmp_path / "config").write_text(f"[default]\n{section}endpoint_url = {s3.endpoint}\n")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    assert parse_uri(uri := s3.new_uri()).endpoint == s3.endpoint
+    assert open_release(write_release(uri, 8))[7].index == 7
+
+
+def test_a_write_without_credentials_says_so_at_once(s3, monkeypatch):
+    monkeypatch.setattr(client, "_connections", {})
+    monkeypatch.setattr(client, "RETRY_SECONDS", 1000)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    with pytest.raises(ReleaseError, match=r"cannot write .*: Unable to locate credentials"):
+        open_storage(s3.new_uri()).write("a", b"a")
+    open_storage(s3.new_uri() + "?anonymous=true").write("a", b"a")
+    assert [entry["key"] for entry in s3.log()] == [None]

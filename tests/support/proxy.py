@@ -1,4 +1,4 @@
-"""Relays HTTP to a server on loopback, adding delays and errors on request. Run as `python proxy.py UPSTREAM_PORT`."""
+"""Relays HTTP to a server on loopback, adding delays and faults on request. Run as `python proxy.py UPSTREAM_PORT`."""
 
 import asyncio
 import contextlib
@@ -8,6 +8,7 @@ import sys
 from urllib.parse import unquote
 
 REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (\S+) HTTP/1\.1\r\n")
+VIRTUAL_HOST = re.compile(rb"(?i)(?<=\r\nhost: )(\w+)\.(?=localhost)")
 CODES = {403: "AccessDenied", 500: "InternalError", 503: "SlowDown"}
 
 
@@ -21,40 +22,46 @@ class Proxy:
             self.rules, self.log, self.matches = json.loads(unquote(rules)), [], 0
         return json.dumps(self.log).encode()
 
-    def fault(self, request):
-        if not self.rules.get("status") or not re.search(self.rules["match"], request):
+    def fault(self, request, addressing):
+        if self.rules.get("addressing") not in (None, addressing):
+            return 403
+        if not self.rules.get("fault") or not re.search(self.rules["match"], request):
             return None
         self.matches += 1
-        turn, offset = divmod(self.matches - 1, self.rules["every"])
-        return self.rules["status"] if offset == 0 and turn < (self.rules["times"] or turn + 1) else None
+        turn, offset = divmod(self.matches - 1 - self.rules["skip"], self.rules["every"])
+        return self.rules["fault"] if offset == 0 and 0 <= turn < (self.rules["times"] or turn + 1) else None
 
     async def serve(self, reader, writer):
         upstream_reader, upstream = await asyncio.open_connection("127.0.0.1", self.upstream_port, limit=1 << 20)
-        entry = {"bytes": 0}
+        entry = {"bytes": 0, "fault": None}
 
         async def relay_replies():
             with contextlib.suppress(ConnectionError):
                 while reply := await upstream_reader.read(1 << 20):
+                    if entry["fault"] == "lost reply" and re.search(rb"HTTP/1\.1 [2-5]", reply):
+                        break
                     entry["bytes"] += len(reply)
                     writer.write(reply)
                     await writer.drain()
-            writer.close()
+            writer.transport.abort() if entry["fault"] == "lost reply" else writer.close()
 
         replies = asyncio.create_task(relay_replies())
         with contextlib.suppress(ConnectionError):
             while chunk := await reader.read(1 << 20):
                 # Clients wait for each reply, so a request always begins a chunk.
-                if found := REQUEST.match(chunk):
-                    method, target = found[1].decode(), found[2].decode()
+                if REQUEST.match(chunk):
+                    chunk, addressing = as_path_style(chunk)
+                    method, target = (part.decode() for part in REQUEST.match(chunk).groups())
                     if target.startswith("/_control"):
                         await answer(reader, writer, 200, self.control(target))
                         break
-                    entry = {"request": f"{method} {unquote(target)}", "bytes": 0}
-                    entry.update(copy=b"x-amz-copy-source" in chunk[:4096].lower(), fault=self.fault(entry["request"]))
+                    entry = describe(f"{method} {unquote(target)}", chunk[:4096])
+                    entry["fault"] = fault = self.fault(entry["request"], addressing)
                     self.log.append(entry)
-                    if status := entry["fault"]:
-                        body = f"<Error><Code>{CODES[status]}</Code><Message>injected</Message></Error>".encode()
-                        await answer(reader, writer, status, b"" if method == "HEAD" else body)
+                    if fault in CODES:
+                        body = f"<Error><Code>{CODES[fault]}</Code><Message>injected</Message></Error>".encode()
+                        await answer(reader, writer, fault, b"" if method == "HEAD" else body)
+                    if fault in (*CODES, "dropped"):
                         break
                     await asyncio.sleep(self.rules.get("latency", 0))
                 upstream.write(chunk)
@@ -62,6 +69,23 @@ class Proxy:
         replies.cancel()
         upstream.close()
         writer.close()
+
+
+def as_path_style(chunk):
+    """The request with its bucket in the path, and the addressing that the client chose."""
+    if bucket := VIRTUAL_HOST.search(chunk[:4096]):
+        return VIRTUAL_HOST.sub(b"", chunk, count=1).replace(b" /", b" /" + bucket[1] + b"/", 1), "virtual"
+    return chunk, "path"
+
+
+def describe(request, headers):
+    key = re.search(rb"Credential=([^/]+)/", headers)
+    return {
+        "request": request,
+        "bytes": 0,
+        "copy": b"x-amz-copy-source" in headers.lower(),
+        "key": key and key[1].decode(),
+    }
 
 
 async def answer(reader, writer, status, body):

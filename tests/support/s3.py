@@ -32,17 +32,19 @@ class S3:
     def new_uri(self):
         return f"s3://{BUCKET}/{uuid.uuid4().hex[:8]}"
 
-    def inject(self, status=None, *, match="", every=1, times=None, latency=0.0):
+    def inject(self, fault=None, *, match="", skip=0, every=1, times=None, latency=0.0, addressing=None):
         """Replace the faults, and clear the log.
 
-        Of the requests whose "METHOD /bucket/key" fits the pattern `match`, one in `every` gets `status` (403, 500 or
-        503), at most `times` times. The others wait `latency` seconds.
+        Of the requests whose "METHOD /bucket/key" fits the pattern `match`, and after the first `skip`, one in `every`
+        gets `fault`, at most `times` times. A fault is a status (403, 500 or 503), "dropped" before the store sees the
+        request, or "lost reply" after it has acted. The others wait `latency` seconds. With `addressing`, the store
+        accepts only "path" or only "virtual" requests.
         """
-        rules = {"status": status, "match": match, "every": every, "times": times, "latency": latency}
-        self.request("GET", "/_control?" + quote(json.dumps(rules)))
+        rules = {"fault": fault, "match": match, "skip": skip, "every": every, "times": times}
+        self.request("GET", "/_control?" + quote(json.dumps(rules | {"latency": latency, "addressing": addressing})))
 
     def log(self):
-        """One dict a request since `inject`: `request`, `bytes` of the reply, `fault` and `copy`."""
+        """One dict per request since `inject`: `request`, `bytes` of the reply, `fault`, `copy` and access `key`."""
         return json.loads(self.request("GET", "/_control"))
 
     def request(self, method, target):
