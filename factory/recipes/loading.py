@@ -41,6 +41,12 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
     return resolved
 
 
+def stated_shape(source: str | os.PathLike[str]) -> Layer:
+    """The keys of `shape` that a recipe, or one that it extends, sets itself."""
+    shapes = (layer.get("shape") for layer in _layers(_locate(source, Path()), ()))
+    return {key: value for shape in shapes if isinstance(shape, dict) for key, value in shape.items()}
+
+
 def stored_recipe(data: Layer) -> Recipe:
     """The recipe in a manifest. Modules and SCM parts that were added since it was written take no part."""
     if not isinstance(data.get("scm"), dict):

@@ -6,10 +6,6 @@ from pydantic import Field, ValidationError, model_validator
 
 from factory.errors import FactoryError
 from factory.prior.fields import Section
-from factory.prior.shapes import ShapeRanges
-
-# Rises whenever the same settings and data would give other weights or scores, so that no cache serves the old ones.
-STUDY_VERSION = 1
 
 MAX_ROWS = 2**15  # of a table that a learner reads: attention's cost grows with their square
 MAX_ACTIVATIONS = 2**28  # cells × width × layers of one episode, which memory follows
@@ -18,7 +14,7 @@ Count = Annotated[int, Field(ge=1)]
 
 
 class Training(Section):
-    """With the episodes, all that a checkpoint depends on."""
+    """With the episodes and the code, all that a checkpoint depends on."""
 
     learner: Literal["quick", "nanotabpfn"]
     layers: Annotated[int, Field(ge=2, le=64)]
@@ -49,11 +45,11 @@ class EvaluationProtocol(Section):
 
 class Preset(NamedTuple):
     training: Training
-    shape: tuple[str, ...]  # recipe settings for the releases that `ablate` builds
+    sizes: dict[str, str]  # of the episodes that `ablate` builds, by key of a recipe's shape
     protocol: EvaluationProtocol
 
 
-_SMALL_EPISODES = ("shape.rows=160", "shape.features=3:12", "shape.support=0.5:0.8")
+_SMALL_EPISODES = {"rows": "160", "features": "3:12", "support": "0.5:0.8"}
 
 PRESETS = {
     "quick": Preset(
@@ -70,19 +66,15 @@ PRESETS = {
         Training(
             learner="nanotabpfn", layers=6, width=192, heads=6, hidden=768, optimiser="adamw", rate=1e-4, steps=10_000
         ),
-        ("shape.rows=512:1024", "shape.features=3:50", "shape.support=0.3:0.9"),
+        {"rows": "512:1024", "features": "3:50", "support": "0.3:0.9"},
         EvaluationProtocol(context=896, queries=512, columns=50, cuts=3),
     ),
 }
 
 
-def check_size(shapes: ShapeRanges, training: Training) -> None:
+def check_size(rows: int, features: int, training: Training) -> None:
     """Refuse episodes that are too large for this learner."""
-    rows, features, max_cells = (
-        shapes.rows[1],
-        shapes.features[1],
-        MAX_ACTIVATIONS // (training.width * training.layers),
-    )
+    max_cells = MAX_ACTIVATIONS // (training.width * training.layers)
     if rows > MAX_ROWS or rows * features > max_cells:
         raise FactoryError(
             f"episodes of {rows:,} rows by {features:,} features are past this learner's limits of {MAX_ROWS:,} rows "

@@ -3,6 +3,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from scipy import stats
 from factory.build.provenance import generator_identity
 from factory.recipes import load_recipe, recipe_toml
 from factory.study.ablation import workspace as workspace_module
-from factory.study.ablation.ablate import Ablation, parse_arm
+from factory.study.ablation.ablate import Ablation
+from factory.study.ablation.arms import plan_arms
 from factory.study.ablation.comparison import paired
-from factory.study.ablation.workspace import ScoreFile, Workspace
+from factory.study.ablation.workspace import Workspace
 from factory.study.presets import PRESETS, with_changes
 from factory.study.training.checkpoint import Checkpoint
 from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, refusal, table, write_tables
@@ -45,6 +47,7 @@ def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
     arguments += ["--real", real, "--out", out, "--workers=1"]
     report = json.loads(factory(*arguments, "--tables=a", "--json"))
     whole, half = report["runs"].values()
+    assert report["shape"] == {"rows": [32, 32], "features": [3, 12], "support": [0.5, 0.8]}
     assert (whole["episodes"], half["episodes"]) == (16, 8)
     assert whole["releases"] == half["releases"]
     assert len({*whole["releases"]}) == 2
@@ -74,10 +77,10 @@ def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
 
 def test_two_ablations_may_share_a_folder_at_the_same_time(tmp_path):
     training = with_changes(PRESETS["nano"].training, **TINY, steps=2)
-    entry = parse_arm(PRIOR, ["shape.rows=40", "shape.features=3", "shape.task=regression"], training, None)
+    arms, _ = plan_arms([PRIOR], ["shape.task=regression"], {"rows": "40", "features": "3"}, training, None)
     ablation = Ablation(Workspace(tmp_path), [table(n_classes=0)], PROTOCOL, ["plain"])
     with ThreadPoolExecutor(2) as threads:
-        [one], [other] = threads.map(lambda _: list(ablation.run([entry], [0], workers=1)), range(2))
+        [one], [other] = threads.map(lambda _: list(ablation.run(arms, [0], workers=1)), range(2))
     assert one.scores == other.scores
     assert one.scores["plain"]["table"].keys() == {"r2", "rmse"}
     assert len(written(tmp_path, "*.pt")) == len(written(tmp_path, "*.parquet")) == 1
@@ -86,13 +89,14 @@ def test_two_ablations_may_share_a_folder_at_the_same_time(tmp_path):
 def test_a_release_is_extended_and_its_first_episodes_keep_their_run(tmp_path, builds):
     workspace, recipe, training = Workspace(tmp_path), load_recipe("g1a"), PRESETS["quick"].training
     runs = [
-        workspace.run_folder(workspace.episodes(workspace.release(recipe, 0, n, 1), n), training) for n in (16, 32, 16)
+        workspace.run_folder(workspace.training_data(workspace.release(recipe, 0, n, 1), n), training)
+        for n in (16, 32, 16)
     ]
     assert builds == [16, 32]
     assert runs[0] == runs[2] != runs[1]
     assert (
         workspace.run_folder(
-            workspace.episodes(workspace.release(recipe, 0, 16, 1), 16), with_changes(training, rate=1)
+            workspace.training_data(workspace.release(recipe, 0, 16, 1), 16), with_changes(training, rate=1)
         )
         not in runs
     )
@@ -107,29 +111,59 @@ def test_an_edited_recipe_file_is_not_served_its_old_release(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("variant", "keep", "expected"), [("g1a", False, [8, 8]), ("g1a", True, [8]), ("tabicl-v2", False, [8])]
+    ("variant", "keep", "expected"), [("g1a", False, [8, 8]), ("g1a", True, [8]), ("tabicl-v2", False, [8, 8])]
 )
-def test_edited_code_rebuilds_our_releases_but_equal_episodes_keep_their_run(
+def test_edited_code_rebuilds_releases_but_equal_episodes_keep_their_run(
     tmp_path, monkeypatch, builds, variant, keep, expected
 ):
     workspace, recipe = Workspace(tmp_path, keep), load_recipe(variant)
-    first = workspace.episodes(workspace.release(recipe, 0, 8, 1), 8)
+    first = workspace.training_data(workspace.release(recipe, 0, 8, 1), 8)
     edited = generator_identity(recipe.generator).model_copy(update={"source_digest": "edited"})
     monkeypatch.setattr(workspace_module, "generator_identity", lambda _: edited)
-    assert workspace.episodes(workspace.release(recipe, 0, 8, 1), 8).digest == first.digest
+    assert workspace.training_data(workspace.release(recipe, 0, 8, 1), 8).digest == first.digest
     assert builds == expected
     shutil.rmtree(tmp_path / "releases")
-    assert workspace.episodes(workspace.release(recipe, 1, 8, 1), 8).digest != first.digest
+    assert workspace.training_data(workspace.release(recipe, 1, 8, 1), 8).digest != first.digest
 
 
 def test_a_kept_score_serves_only_the_same_table_protocol_and_condition(tmp_path):
-    one = table()
-    ScoreFile(tmp_path, PROTOCOL, "plain").put(one, {"roc_auc": 0.75})
-    assert ScoreFile(tmp_path, PROTOCOL, "plain").get(table()) == {"roc_auc": 0.75}
-    assert ScoreFile(tmp_path, PROTOCOL, "plain").get(replace(one, x=one.x + 1)) is None
-    assert ScoreFile(tmp_path, PROTOCOL, "shift").get(one) is None
+    one, kept = table(), partial(Workspace(tmp_path).score_file, tmp_path)
+    kept(PROTOCOL, "plain").put(one, {"roc_auc": 0.75})
+    assert kept(PROTOCOL, "plain").get(table()) == {"roc_auc": 0.75}
+    assert kept(PROTOCOL, "plain").get(replace(one, x=one.x + 1)) is None
+    assert kept(PROTOCOL, "plain").get(replace(one, n_classes=0)) is None
+    assert kept(PROTOCOL, "shift").get(one) is None
     for name, value in PROTOCOL:
-        assert ScoreFile(tmp_path, with_changes(PROTOCOL, **{name: value + 1}), "plain").get(one) is None
+        assert kept(with_changes(PROTOCOL, **{name: value + 1}), "plain").get(one) is None
+
+
+def recipe_file(path, text):
+    path.write_text(f'extends = "{PRIOR}"\n{text}\n')
+    return str(path)
+
+
+def test_a_recipes_own_size_holds_for_every_prior_unless_an_option_says_otherwise(tmp_path):
+    recipe_file(tmp_path / "base.toml", "shape = { rows = [40, 50], classes = 2 }")
+    (tmp_path / "mine.toml").write_text('extends = "base.toml"\nshape.features = "4:5"\n')
+    mine, quick = f"{tmp_path / 'mine.toml'}@7", PRESETS["quick"]
+    for settings, rows in ([], (40, 50)), (["shape.rows=64"], (64, 64)):
+        arms, deciding = plan_arms(["g1a", mine], settings, quick.sizes, quick.training, None)
+        shapes = [arm.recipe.shape for arm in arms]
+        assert {(shape.rows, shape.features, shape.support) for shape in shapes} == {(rows, (4, 5), (0.5, 0.8))}
+        assert [shape.classes for shape in shapes] == [(2, 10), (2, 2)]
+        assert deciding == dict.fromkeys(["features"] if settings else ["rows", "features"], mine)
+
+
+def test_recipes_of_different_sizes_are_refused_until_one_is_chosen(tmp_path):
+    a, same, b = (
+        recipe_file(tmp_path / f"{name}.toml", f"shape.rows = {rows}")
+        for name, rows in [("a", 40), ("same", [40, 40]), ("b", 80)]
+    )
+    assert f"shape.rows (40 in {a}, 80 in {b})" in refusal("ablate", a, "g1a", b, "--out", tmp_path / "out")
+    quick = PRESETS["quick"]
+    for labels, settings in ([a, same], []), ([a, b], ["shape.rows=40"]):
+        arms, _ = plan_arms(labels, settings, quick.sizes, quick.training, None)
+        assert [arm.recipe.shape.rows for arm in arms] == [(40, 40)] * 2
 
 
 def test_intervals_are_those_of_a_paired_t_test():

@@ -6,7 +6,6 @@ import torch
 
 from factory.build import build_release
 from factory.errors import FactoryError
-from factory.prior.shapes import ShapeRanges
 from factory.recipes import load_recipe
 from factory.study.learners.runtime import prepare
 from factory.study.presets import PRESETS, check_size, with_changes
@@ -95,10 +94,10 @@ def test_both_learners_take_a_release_of_many_classes(tmp_path):
 def test_episodes_past_the_limits_are_refused(tmp_path):
     with pytest.raises(FactoryError, match="more classes than its recipe's 10"):
         train_tiny(write_release(tmp_path / "release", 8, rows=60, n_classes=11), tmp_path / "a.pt", steps=1)
-    check_size(ShapeRanges(), PRESETS["paper"].training)
-    for shapes in (ShapeRanges(rows=40_000, features=1), ShapeRanges(rows=10_000, features=1000)):
+    check_size(1024, 50, PRESETS["paper"].training)
+    for rows, features in (40_000, 1), (10_000, 1000):
         with pytest.raises(FactoryError, match="past this learner's limits"):
-            check_size(shapes, PRESETS["quick"].training)
+            check_size(rows, features, PRESETS["quick"].training)
 
 
 def test_the_command_names_its_checkpoint_and_leaves_a_finished_one_alone(release, tmp_path, monkeypatch):

@@ -32,9 +32,13 @@ from factory.errors import require_extra
     type=click.Choice(["classification", "regression", "mixed"]),
     help="What is trained and scored.  [default: the recipes']",
 )
-@click.option("--rows", metavar="LOW:HIGH", help="Rows of an episode.  [default: the preset's]")
-@click.option("--features", metavar="LOW:HIGH", help="Features of an episode.  [default: the preset's]")
-@click.option("--support", metavar="LOW:HIGH", help="The support's share of the rows.  [default: the preset's]")
+@click.option("--rows", metavar="LOW:HIGH", help="Rows of an episode.  [default: a recipe's own, or the preset's]")
+@click.option(
+    "--features", metavar="LOW:HIGH", help="Features of an episode.  [default: a recipe's own, or the preset's]"
+)
+@click.option(
+    "--support", metavar="LOW:HIGH", help="Share of support rows.  [default: a recipe's own, or the preset's]"
+)
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of every recipe. Repeatable.")
 @table_options
 @click.option("--tables", "groups", multiple=True, metavar="NAMES", help=f"{options.TABLES_HELP} Repeat for groups.")
@@ -68,7 +72,8 @@ def command(
     A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
     """
     require_extra("study", "torch")
-    from factory.study.ablation.ablate import Ablation, parse_arm, scorable
+    from factory.study.ablation.ablate import Ablation
+    from factory.study.ablation.arms import plan_arms, scorable
     from factory.study.ablation.comparison import compare
     from factory.study.ablation.workspace import Workspace
     from factory.study.presets import PRESETS, with_changes
@@ -80,12 +85,8 @@ def command(
         with_changes(chosen.training, **training_changes),
         with_changes(chosen.protocol, **protocol_changes),
     )
-    settings = (
-        *chosen.shape,
-        *settings,
-        *(f"shape.{key}={value}" for key, value in shape.items() if value is not None),
-    )
-    arms = [parse_arm(label, settings, training, episodes) for label in dict.fromkeys([baseline, *labels])]
+    settings += tuple(f"shape.{key}={value}" for key, value in shape.items() if value is not None)
+    arms, deciding = plan_arms(list(dict.fromkeys([baseline, *labels])), settings, chosen.sizes, training, episodes)
     asked = {names: named(tables, names) for names in groups} or {"all": tables}
     subsets = {names: scorable(arms, group) for names, group in asked.items()}
     wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
@@ -93,6 +94,8 @@ def command(
     ablation = Ablation(Workspace(out, keep_releases), wanted, protocol, conditions(stressed), device)
     unused = dict.fromkeys(table.name for group in asked.values() for table in group if table not in wanted)
     options.note_left_out(unused, arms[0].recipe.shape.task)
+    sizes = arms[0].recipe.shape.model_dump(include=set(chosen.sizes))
+    _announce_sizes(sizes, deciding)
     outcomes = _collect(ablation.run(arms, seed_list, workers), [arm.label for arm in arms], seeds)
     results = compare(outcomes, baseline, subsets)
     if not as_json:
@@ -108,8 +111,16 @@ def command(
         }
         for arm in arms
     }
-    facts = {"baseline": baseline, "seeds": seed_list, "protocol": protocol.model_dump()}
+    facts = {"baseline": baseline, "seeds": seed_list, "shape": sizes, "protocol": protocol.model_dump()}
     click.echo(json.dumps(facts | {"runs": runs, "results": results}, indent=2))
+
+
+def _announce_sizes(sizes: dict[str, tuple[float, float]], deciding: dict[str, str]) -> None:
+    parts = (
+        f"--{key} {':'.join(map(str, dict.fromkeys(ends)))}" + (f" (from {deciding[key]})" if key in deciding else "")
+        for key, ends in sizes.items()
+    )
+    click.echo(f"Every prior is built with {' '.join(parts)}", err=True)
 
 
 def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[str, list[Any]]:

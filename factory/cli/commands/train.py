@@ -22,6 +22,9 @@ from factory.errors import require_extra
 @options.training_options
 @click.option("--episodes", type=options.COUNT, help="Use only the first episodes of each release.  [default: all]")
 @click.option("--seed", default=0, help="Seeds the weights, the order and the permutations.")
+@click.option(
+    "--allow-changed-code", is_flag=True, help="Resume even though the training code or a library has changed."
+)
 @options.device_option
 @options.threads_option
 @options.json_option
@@ -32,6 +35,7 @@ def command(
     training_changes: dict[str, Any],
     episodes: int | None,
     seed: int,
+    allow_changed_code: bool,
     device: str | None,
     threads: int,
     as_json: bool,
@@ -74,7 +78,10 @@ def command(
             if not live and (checkpoint.step - task.fields["before"] == 5 or checkpoint.step % 250 == 0):
                 console.print(progress.get_renderable())
 
-        checkpoint = train(sources, training, PRESETS[preset].protocol, out, prepare(device, threads), show)
+        protocol, place = PRESETS[preset].protocol, prepare(device, threads)
+        checkpoint = train(sources, training, protocol, out, place, show, allow_changed_code=allow_changed_code)
+        if not progress.tasks:
+            click.echo(f"{out} was finished already, so nothing was trained.", err=True)
 
     loss, seconds = fmean(checkpoint.losses[-100:]), time.monotonic() - start
     if as_json:

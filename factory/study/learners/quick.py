@@ -50,7 +50,7 @@ class QuickLearner(Learner):
             for depth in range(layers)
         )
         self.widen = nn.Linear(width, 2 * width)
-        self.ballot = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, 2 * width, bias=False))
+        self.project = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, 2 * width, bias=False))
         self.correction = nn.Parameter(torch.zeros(2 * width))  # lets a regression leave the support's range
 
     def represent(self, x: Tensor, labels: Tensor) -> Iterator[Tensor]:
@@ -69,9 +69,9 @@ class QuickLearner(Learner):
             yield rows
 
     def decode(self, rows: Tensor, labels: Tensor) -> Tensor:
-        ballots = self.ballot(rows)  # one projection for both sides: like rows attract from the first step
-        support, queries = ballots.tensor_split([labels.shape[1]], dim=1)
-        votes = (queries @ support.mT * ballots.shape[-1] ** -0.5).softmax(-1)
+        projected = self.project(rows)  # one projection for both sides: like rows attract from the first step
+        support, queries = projected.tensor_split([labels.shape[1]], dim=1)
+        votes = (queries @ support.mT * projected.shape[-1] ** -0.5).softmax(-1)
         if labels.is_floating_point():
             return (votes @ labels[..., None]).squeeze(-1) + queries @ self.correction
         return (votes @ F.one_hot(labels, self.max_classes).float() + 1e-6).log()

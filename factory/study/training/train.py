@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from factory.errors import FactoryError
 from factory.prior.streams import stream
+from factory.study.identity import Code, changed_parts, training_code
 from factory.study.learners import Learner, standardise
 from factory.study.learners.runtime import mixed_precision
 from factory.study.presets import EvaluationProtocol, Training, check_size
@@ -47,13 +48,25 @@ def train(
     device: torch.device,
     on_step: Callable[[Checkpoint], None] = lambda _: None,
     save_every: float = 20,
+    *,
+    code: Code | None = None,
+    allow_changed_code: bool = False,
 ) -> Checkpoint:
-    """Train until `path` holds the finished learner, going on from what it holds now. It is saved every few seconds."""
-    checkpoint = _fresh(sources, training, protocol)
+    """Train until `path` holds the finished learner, going on from what it holds now. It is saved every few seconds.
+
+    `code` is what this process imported, where the source on disk may have been edited since.
+    """
+    checkpoint, code = _fresh(sources, training, protocol), code or training_code()
     if path.exists():
         checkpoint = _resume(checkpoint, path)
+    if checkpoint.code and not allow_changed_code and (edited := changed_parts(checkpoint.code, code)):
+        raise FactoryError(
+            f"{path} was trained before a change to {edited}: choose another --out to start again, or add "
+            "--allow-changed-code to go on from it"
+        )
     if checkpoint.step == training.steps:
         return checkpoint
+    checkpoint.code = code
     model = checkpoint.model(device)
     optimiser = Optimiser(model, training)
     mix = Mix({Head(source.release, source.n): 1 for source in sources})
@@ -88,7 +101,7 @@ def _fresh(sources: Sequence[TrainingData], training: Training, protocol: Evalua
         raise FactoryError("two of the releases have one seed, so they share latent tasks: build one with another")
     shapes = [shapes_of(source.release) for source in sources]
     for ranges in shapes:
-        check_size(ranges, training)
+        check_size(ranges.rows[1], ranges.features[1], training)
     data = "+".join(source.digest for source in sources)
     return Checkpoint(training, data, max(ranges.classes[1] for ranges in shapes), protocol)
 
