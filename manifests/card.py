@@ -23,6 +23,7 @@ def dataset_card(manifest: Manifest) -> bytes:
 
 
 def is_edited(card: bytes) -> bool:
+    card = card.replace(b"\r\n", b"\n")  # Git's line ends are no edit
     text = card.rpartition(b"\n<!-- ")[0]
     return card != text + _seal(text)
 

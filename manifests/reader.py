@@ -11,14 +11,14 @@ from manifests.errors import DamageError
 from manifests.groups import decode_group
 from manifests.invariants import checksum
 from manifests.schema import D, Shard, ShardIndex, Span, Spec, index_path, parse, sha256
-from manifests.storage import File, Storage
+from manifests.storage import LFS_POINTER, File, Storage
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D:
-    text = storage.read(path)
+    text = storage.read_text(path)
     if sha256(text) != digest:
         raise DamageError(f"{storage.locate(path)} is damaged: its SHA-256 is not the one in the manifest")
     return parse(model, text, storage.locate(path))
@@ -27,8 +27,12 @@ def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D
 class Excerpt:
     """Bytes of a file, held in memory."""
 
-    def __init__(self, file: File, start: int, stop: int) -> None:
-        self._data, self._start, self.size = memoryview(file.read(start, stop)), start, file.size
+    def __init__(self, data: bytes | memoryview, start: int, file_size: int) -> None:
+        self._data, self._start, self.size = memoryview(data), start, file_size
+
+    @classmethod
+    def of(cls, file: File, start: int, stop: int) -> "Excerpt":
+        return cls(file.read(start, stop), start, file.size)
 
     def read(self, start: int, stop: int) -> bytes | memoryview:
         return self._data[start - self._start : stop - self._start]
@@ -55,8 +59,11 @@ class ShardReader:
 
     def open_files(self) -> list[File]:
         shard = self._shard
-        files = self._each(self._storage.open, [shard.path + name for name in FILES[self._spec.format]])
+        paths = [shard.path + name for name in FILES[self._spec.format]]
+        files = self._each(self._open_file, paths)
         if (size := sum(file.size for file in files)) != shard.bytes:
+            for path, file in zip(paths, files, strict=True):
+                self._storage.refuse_lfs_pointer(path, file.read(0, min(file.size, len(LFS_POINTER))))
             raise self.damage(f"it holds {size:,} bytes, and the manifest lists {shard.bytes:,}")
         return files
 
@@ -66,6 +73,12 @@ class ShardReader:
 
     def damage(self, cause: str) -> DamageError:
         return DamageError(f"{self._storage.locate(self._shard.path)} is damaged: {cause}")
+
+    def _open_file(self, path: str) -> File:
+        if not path.endswith(".json"):
+            return self._storage.open(path)
+        text = self._storage.read_text(path)  # Zarr's metadata, whose line ends Git may have changed
+        return Excerpt(text, 0, len(text))
 
     def _open(self, files: list[File]) -> tuple[ShardIndex, list[File]]:
         spec, shard, sizes = self._spec, self._shard, [file.size for file in files]
@@ -86,7 +99,9 @@ class ShardReader:
         """Take adjacent groups in one request a file."""
         ends = zip(index.groups[positions[0]].spans, index.groups[positions[-1]].spans, strict=False)
         spans = [Span(first.file, first.start, max(first.stop, last.stop)) for first, last in ends]
-        excerpts = dict(self._each(lambda span: (span.file, Excerpt(files[span.file], span.start, span.stop)), spans))
+        excerpts = dict(
+            self._each(lambda span: (span.file, Excerpt.of(files[span.file], span.start, span.stop)), spans)
+        )
         return [excerpts.get(number, file) for number, file in enumerate(files)]
 
     def _decode(self, index: ShardIndex, files: list[File], position: int) -> list[Episode]:

@@ -15,6 +15,7 @@ from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import MAX_FILE_BYTES
 
 SCRATCH = ".partial"
+LFS_POINTER = b"version https://git-lfs"  # how the stand-in for a file that Git LFS has not fetched starts
 
 
 class File(Protocol):
@@ -55,6 +56,16 @@ class Storage(ABC):
 
     def sweep(self) -> None:  # noqa: B027
         """Remove what killed writers left half written."""
+
+    def read_text(self, path: str) -> bytes:
+        """A text file as it was written, even if Git has since given it Windows line ends."""
+        text = self.read(path)
+        self.refuse_lfs_pointer(path, text)
+        return text.replace(b"\r\n", b"\n")
+
+    def refuse_lfs_pointer(self, path: str, start: bytes | memoryview) -> None:
+        if start[: len(LFS_POINTER)] == LFS_POINTER:
+            raise DamageError(f"{self.locate(path)} is a Git LFS pointer: run `git lfs pull` in the clone")
 
     def read(self, path: str) -> bytes:
         file = self.open(path)

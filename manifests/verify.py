@@ -27,7 +27,7 @@ def open_intact(storage: Storage, spec: Spec, number: int, shard: Shard) -> Shar
     reader = ShardReader(storage, spec, number, shard)
     files = reader.open_files()
     if storage.remote:
-        files = [Excerpt(file, 0, file.size) for file in files]
+        files = [Excerpt.of(file, 0, file.size) for file in files]
     digest = hashlib.sha256()
     for file in files:
         for start in range(0, file.size, _PIECE):

@@ -52,7 +52,7 @@ def find_manifest(location: str | os.PathLike[str], version: int | None = None) 
 def read_manifest(storage: Storage, path: str) -> tuple[Manifest, str]:
     """A manifest and its digest."""
     try:
-        text = storage.read(path)
+        text = storage.read_text(path)
     except MissingFileError:
         if path == MANIFEST and storage.names(SPECS):
             raise ReleaseError(f"{storage.locate()} is unfinished: run its build again to finish it") from None
@@ -106,13 +106,20 @@ def point_at_newest(storage: Storage) -> None:
     """Make the card and `manifest.json` repeat the newest version, even one that a racing build adds meanwhile."""
     shown = None
     while (newest := list_versions(storage)[-1]) != shown:
-        text, names = storage.read(newest.path), storage.names()
-        stale = MANIFEST not in names or storage.read(MANIFEST) != text
+        text, names = storage.read_text(newest.path), storage.names()
+        stale = not _holds(storage, MANIFEST, text)
         if stale or CARD not in names:
             _write_card(storage, parse(Manifest, text, storage.locate(newest.path)), replacing=CARD in names)
         if stale:
             storage.write(MANIFEST, text, durable=True)
         shown = newest
+
+
+def _holds(storage: Storage, path: str, text: bytes) -> bool:
+    try:
+        return storage.read_text(path) == text
+    except DamageError:
+        return False
 
 
 def _write_card(storage: Storage, manifest: Manifest, replacing: bool) -> None:

@@ -13,7 +13,7 @@ from manifests.schema import Manifest, Shard, Spec, parse
 from manifests.storage import SCRATCH, Storage
 from manifests.versions import MANIFEST, SPECS, list_versions, manifest_text, read_if_sound, version_path
 
-_HARMLESS = {SCRATCH, "lost+found", ".DS_Store"}
+_HARMLESS = {SCRATCH, "lost+found", ".DS_Store", ".git", ".gitattributes"}
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def describe_summary(summary: Summary) -> str:
     return f"{headline}.\n{_table(_manifest_rows(summary.uri, manifest))}"
 
 
-def describe_release(release: Release) -> str:
+def describe_release(release: Release, incomplete: str = "") -> str:
     manifest = release.manifest
     generator = manifest.generator
     return _table(
@@ -49,6 +49,7 @@ def describe_release(release: Release) -> str:
             "Libraries": ", ".join(f"{name} {version}" for name, version in generator.libraries.items()),
             "Numerics": ", ".join(sorted({shard.fingerprint for shard in manifest.shards})),
             "Content": manifest.content,
+            "Not here": incomplete,
         }
     )
 

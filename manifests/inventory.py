@@ -1,0 +1,50 @@
+"""Finds the shards that a release lists and does not hold, from listings alone. It reads no shard."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+
+from manifests.codecs import FILES
+from manifests.schema import Manifest, Shard, index_path
+from manifests.storage import Storage
+
+MOST_FILES_MEASURED = 200_000  # past this, every shard is looked for, but sizes come from evenly spaced folders
+_SMALLEST_INDEX_BYTES = 150  # a Git LFS pointer is smaller
+_REMOTE_THREADS = 16
+
+
+def incomplete_shards(storage: Storage, manifest: Manifest) -> list[int]:
+    """The numbers of the shards whose data or index is missing, or is smaller than it should be."""
+    suffixes = FILES[manifest.format]
+    folders = [list(shards) for _, shards in groupby(enumerate(manifest.shards), lambda pair: _folder(pair[1].path))]
+    stride = -(-len(manifest.shards) * len(suffixes) // MOST_FILES_MEASURED)
+
+    def check_folder(position: int) -> list[int]:
+        shards = folders[position]
+        return _missing(storage, shards) if position % stride else _missing_or_short(storage, shards, suffixes)
+
+    with ThreadPoolExecutor(_REMOTE_THREADS if storage.remote else 1) as threads:
+        return [number for numbers in threads.map(check_folder, range(len(folders))) for number in numbers]
+
+
+def _missing_or_short(storage: Storage, shards: list[tuple[int, Shard]], suffixes: tuple[str, ...]) -> list[int]:
+    sizes = {path: size for folder in _folders(*shards[0]) for path, size in storage.sizes(folder).items()}
+
+    def is_whole(number: int, shard: Shard) -> bool:
+        file_sizes = [sizes.get(shard.path + suffix, 0) for suffix in suffixes]
+        has_index = sizes.get(index_path(number, shard.index_sha256), 0) >= _SMALLEST_INDEX_BYTES
+        return has_index and all(file_sizes) and sum(file_sizes) >= shard.bytes  # Windows line ends add bytes
+
+    return [number for number, shard in shards if not is_whole(number, shard)]
+
+
+def _missing(storage: Storage, shards: list[tuple[int, Shard]]) -> list[int]:
+    paths = {f"{folder}/{name}" for folder in _folders(*shards[0]) for name in storage.names(folder)}
+    return [number for number, shard in shards if not {shard.path, index_path(number, shard.index_sha256)} <= paths]
+
+
+def _folders(number: int, shard: Shard) -> tuple[str, str]:
+    return _folder(shard.path), _folder(index_path(number, shard.index_sha256))
+
+
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
