@@ -1,16 +1,19 @@
-"""Makes releases of O'Prior episodes. `factory.stream` makes the same episodes live, without files."""
+"""Makes pretraining episodes for tabular foundation models, and scores such models."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from factory.build.live import stream
+    from factory.study.evaluation.evaluate import evaluate
 
-__all__ = ["stream"]
+__all__ = ["evaluate", "stream"]
+
+# Each is imported on first use, to keep `factory --help` quick.
+_MODULES = {"evaluate": "factory.study.evaluation.evaluate", "stream": "factory.build.live"}
 
 
 def __getattr__(name: str) -> Any:
-    if name != "stream":
+    if name not in _MODULES:
         raise AttributeError(f"module 'factory' has no attribute {name!r}")
-    from factory.build.live import stream  # imported late to keep `factory --help` quick
-
-    return stream
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -30,6 +30,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         require_extra("study", "pandas", "arff")
         from factory.study.tables import load_tables
 
+        if options.get("on") is not None and not (real or target or target_kind):  # episodes are scored instead
+            return command(tables=[], **options)
         return command(tables=load_tables(real, target, target_kind), **options)
 
     return with_tables

@@ -81,7 +81,8 @@ def test_another_version_of_a_library_discards_the_run(tmp_path, monkeypatch, li
 
 def test_the_digests_cover_all_that_training_and_scoring_import():
     # Each of these decides nothing, or reaches the key by value: as settings, episodes, tables or the class count.
-    by_value = ("factory.errors", "factory.prior.shapes", "manifests", "pydantic", "threadpoolctl")
+    by_value = ("factory.errors", "factory.prior.shapes", "manifests", "pydantic")
+    by_value += ("scipy.special",)  # for intervals, which are not kept
     by_value += tuple(f"factory.study.{name}" for name in ("files", "identity", "presets", "tables"))
 
     def imports(paths):

@@ -1,7 +1,7 @@
 """`factory ablate`"""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -125,17 +125,24 @@ def _announce_sizes(sizes: dict[str, tuple[float, float]], deciding: dict[str, s
 
 def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[str, list[Any]]:
     """Announce each run as it finishes, and return each label's in order of seed."""
-    from factory.study.scoring.metrics import headlines
-
     total, done = len(labels) * seeds, []
     click.echo(f"[0/{total}] building, training and scoring", err=True)
     for outcome in finishing:
         done.append(outcome)
-        scores = headlines(next(iter(outcome.scores.values())).values())
+        scores = _headlines(next(iter(outcome.scores.values())).values())
         name = f"{outcome.label}, seed {outcome.seed}"
         click.echo(f"[{len(done)}/{total}] {name}: {scores} in {outcome.seconds:.0f} s, {outcome.checkpoint}", err=True)
     done.sort(key=lambda outcome: outcome.seed)
     return {label: [outcome for outcome in done if outcome.label == label] for label in labels}
+
+
+def _headlines(scores: Collection[dict[str, float]]) -> str:
+    from statistics import fmean
+
+    from factory.study.scoring.metrics import HEADLINES, METRICS
+
+    found = {METRICS[task][name]: [one[name] for one in scores if name in one] for task, name in HEADLINES.items()}
+    return ", ".join(f"{heading} {fmean(values):.4f}" for heading, values in found.items() if values)
 
 
 def _print(result: dict[str, Any], baseline: str) -> None:

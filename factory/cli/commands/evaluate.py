@@ -1,6 +1,8 @@
 """`factory evaluate`"""
 
+import contextlib
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,78 +10,101 @@ import click
 
 from factory.cli import study_options as options
 from factory.cli.table_options import table_options
-from factory.errors import require_extra
+from factory.errors import FactoryError, require_extra
 
 
 @click.command("evaluate")
-@click.argument("path", metavar="CHECKPOINT", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("model", metavar="CHECKPOINT|MODULE:NAME")
 @table_options
 @click.option("--tables", "names", metavar="NAMES", help=options.TABLES_HELP)
 @options.stressed_option
-@click.option("--references/--no-references", default=True, help="Also fit a random forest and a linear model.")
 @options.protocol_options
+@click.option("--on", metavar="RELEASE", help="Score on this release's episodes, in place of real tables.")
+@click.option("--by", multiple=True, metavar="OMEGA.KEY", help="Split by a setting, such as scm.family. Repeatable.")
+@click.option("--episodes", type=options.COUNT, help="Episodes to sample from --on.  [default: 200]")
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="[default: the model's]")
+@click.option("--references/--no-references", default=True, help="Also fit classical models.")
 @options.device_option
 @options.threads_option
 @options.json_option
 def command(
-    path: Path,
+    model: str,
     tables: list[Any],
     names: str | None,
-    stressed: bool,
-    references: bool,
     protocol_changes: dict[str, Any],
-    device: str | None,
     threads: int,
     as_json: bool,
+    **request: Any,
 ) -> None:
-    """Score a trained learner on real tables.
+    """Score a model on real tables, or on episodes.
 
-    Beside it stand classical models and a shuffled-label control.
+    MODULE:NAME is anything with scikit-learn's fit and predict_proba or predict: an instance, a class or a function
+    that makes one. Beside it stand classical models and, on real tables, a shuffled-label control.
     """
-    require_extra("study", "torch")
-    from factory.study.learners.runtime import prepare
-    from factory.study.presets import with_changes
-    from factory.study.scoring.evaluate import evaluate
-    from factory.study.scoring.subsets import named
-    from factory.study.training.checkpoint import Checkpoint
+    from factory.cli.display import show_progress
+    from factory.study.evaluation.evaluate import evaluate
 
-    checkpoint = Checkpoint.load(path)
-    protocol = with_changes(checkpoint.protocol, **protocol_changes)
-    tables = tables if names is None else named(tables, names)
-    results = evaluate(
-        checkpoint, tables, protocol, prepare(device, threads), stressed=stressed, with_references=references
-    )
-    scored = {name for result in results for name in result["tables"]}
-    skipped = [table.name for table in tables if table.name not in scored]
+    if Path(model).is_file():
+        require_extra("study", "torch")
+        from factory.study.learners.runtime import prepare
+
+        prepare(request["device"], threads)
+    elif threads != 1:
+        raise FactoryError(f"--threads is for a checkpoint, and there is no file {model}")
+    with contextlib.ExitStack() as stack:
+        if request["on"] is not None:
+            progress = stack.enter_context(show_progress())
+            request["on_progress"] = lambda done, total: progress("Scoring", done, total)
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # what a model prints must not break the JSON
+        evaluation = evaluate(model, tables, tables=names, **protocol_changes, **request)
+    report = evaluation.to_dict()
     if as_json:
-        facts = {"checkpoint": str(path), "step": checkpoint.step, "protocol": protocol.model_dump()}
-        click.echo(json.dumps(facts | {"results": results, "skipped": skipped}, indent=2))
-        return
-    click.echo(f"{path}, after {checkpoint.step:,} of {checkpoint.training.steps:,} steps")
-    click.echo(f"Scored with {' '.join(f'--{name} {value}' for name, value in protocol)}\n")
-    for result in results:
-        _print(result)
-    options.note_left_out(skipped, checkpoint.tasks[0])
+        click.echo(json.dumps(report, indent=2))
+    else:
+        click.echo(model + (f", after {report['step']:,} of {report['steps']:,} steps" if "step" in report else ""))
+        (_print_tables if request["on"] is None else _print_groups)(report, evaluation.model.role)
+    for note in evaluation.notes:
+        click.echo(note, err=True)
 
 
-def _print(result: dict[str, Any]) -> None:
-    from factory.study.scoring.metrics import METRICS
+def _print_tables(report: dict[str, Any], role: str) -> None:
+    from factory.study.scoring.metrics import HEADLINES, METRICS
     from factory.words import count
 
-    metrics, (_, *others) = METRICS[result["task"]], result["mean"]
-    headline = next(iter(metrics))
-    title = f"{result['task'].capitalize()}, {result['condition']}"
-    if result["condition"] in ("plain", "stressed"):
+    click.echo(f"Scored with {' '.join(f'--{name} {value}' for name, value in report['protocol'].items())}\n")
+    for result in report["results"]:
+        metrics, headline, (_, *others) = METRICS[result["task"]], HEADLINES[result["task"]], result["mean"]
+        title = f"{result['task'].capitalize()}, {result['condition']}"
+        if result["condition"] in ("plain", "stressed"):
+            options.print_table(
+                f"{title}: the {role}" + (f", and the {metrics[headline]} of the others" if others else ""),
+                ["Table", *metrics.values(), *map(str.capitalize, others)],
+                (
+                    [name, *row[role].values(), *(row[other][headline] for other in others)]
+                    for name, row in result["tables"].items()
+                ),
+            )
         options.print_table(
-            f"{title}: the learner" + (f", and the {metrics[headline]} of the others" if others else ""),
-            ["Table", *metrics.values(), *map(str.capitalize, others)],
-            (
-                [name, *row["learner"].values(), *(row[other][headline] for other in others)]
-                for name, row in result["tables"].items()
-            ),
+            f"{title}: mean of {count(len(result['tables']), 'table')}",
+            ["Model", *metrics.values()],
+            ([model, *scores.values()] for model, scores in result["mean"].items()),
         )
-    options.print_table(
-        f"{title}: mean of {count(len(result['tables']), 'table')}",
-        ["Model", *metrics.values()],
-        ([model, *scores.values()] for model, scores in result["mean"].items()),
-    )
+
+
+def _print_groups(report: dict[str, Any], role: str) -> None:
+    from factory.study.scoring.metrics import HEADLINES, METRICS
+
+    def estimate(mean: str, margin: float | None) -> str:
+        return mean if margin is None else f"{mean} ± {margin:.3f}"
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        name = f"{row['by']}: {row['group']}" if row["by"] else row["group"]
+        own = [name, f"{row['episodes']:,}", estimate(f"{row['score']:.3f}", row["margin"])]
+        return (
+            [*own, f"{row['forest']:.3f}", estimate(f"{row['gap']:+.3f}", row["gap_margin"])] if "gap" in row else own
+        )
+
+    for task, metrics in METRICS.items():
+        if rows := [cells(row) for row in report["results"] if row["task"] == task]:
+            headings = ["Group", "Episodes", role.capitalize(), "Random forest", "Gap"][: len(rows[0])]
+            options.print_table(f"{task.capitalize()}: mean {metrics[HEADLINES[task]]} ± 95% margin", headings, rows)

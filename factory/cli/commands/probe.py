@@ -39,9 +39,9 @@ def command(
     A logistic regression reads the class from each layer. An untrained learner is the control.
     """
     require_extra("study", "torch")
+    from factory.study.evaluation.probe import probe_all
     from factory.study.learners.runtime import prepare
     from factory.study.presets import with_changes
-    from factory.study.scoring.probe import probe_all
     from factory.study.scoring.subsets import named
     from factory.study.training.checkpoint import Checkpoint
     from factory.words import count

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from factory.study.ablation.ablate import Outcome
-from factory.study.scoring.metrics import METRICS, task_of
+from factory.study.scoring.metrics import METRICS, margin
+from factory.study.scoring.subsets import names_by_task
 from factory.study.tables import RealTable
 
 Grids = dict[str, NDArray[np.float64]]  # for each metric, [seeds, tables]
@@ -16,11 +16,8 @@ Grids = dict[str, NDArray[np.float64]]  # for each metric, [seeds, tables]
 
 def interval(differences: NDArray[np.float64]) -> list[float] | None:
     """Student's 95% interval for their mean. One value gives none."""
-    count = len(differences)
-    if count < 2:
-        return None
-    margin = stdtrit(count - 1, 0.975) * differences.std(ddof=1) / np.sqrt(count)
-    return [float(differences.mean() - margin), float(differences.mean() + margin)]
+    mean, half = float(differences.mean()), margin(differences)
+    return None if half is None else [mean - half, mean + half]
 
 
 def paired(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> dict[str, Any]:
@@ -40,8 +37,7 @@ def compare(
     """One result for each group of tables, task and condition."""
     results = []
     for group, tables in groups.items():
-        for task in sorted(set(map(task_of, tables))):
-            names = [table.name for table in tables if task_of(table) == task]
+        for task, names in names_by_task(tables).items():
             for condition in outcomes[baseline][0].scores:
                 grids = {label: _grids(seeds, condition, names, task) for label, seeds in outcomes.items()}
                 entries = {

@@ -6,9 +6,14 @@ from factory.errors import FactoryError
 
 
 def prepare(device: str | None = None, threads: int = 1) -> torch.device:
-    """Set this process up for a learner, and return its device: the one named, else CUDA where present."""
+    """Set this process up for a learner, and return its device."""
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # sharp attention makes many, and each costs as much as a hundred products
+    return choose_device(device)
+
+
+def choose_device(device: str | None) -> torch.device:
+    """The one named, else CUDA where present."""
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     if device == "cuda" and not torch.cuda.is_available():
         raise FactoryError("the device is cuda, but PyTorch finds no CUDA device")

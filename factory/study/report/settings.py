@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from factory.study.report.drawing import Line, line_path
+from factory.study.sampling import dotted_items
 from manifests import Release
 from manifests.verify import read_shard_manifest
 
@@ -29,7 +30,7 @@ class Trend(NamedTuple):
 
 def recipe_rows(recipes: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
     """Each dotted key, with its value in every recipe."""
-    flat = [dict(_leaves(recipe)) for recipe in recipes]
+    flat = [dict(dotted_items(recipe)) for recipe in recipes]
     keys = dict.fromkeys(key for recipe in flat for key in recipe)
     return {key: [json.dumps(own[key], ensure_ascii=False) if key in own else "–" for own in flat] for key in keys}
 
@@ -61,7 +62,7 @@ def setting_means(omegas: Omegas) -> dict[str, NDArray[np.float64]]:
     """The mean of each numeric setting, stretch by stretch, over the episodes that have it."""
     drawn: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.full(len(omegas), np.nan))
     for position, omega in enumerate(omegas.values()):
-        for name, value in _leaves(omega):
+        for name, value in dotted_items(omega):
             if isinstance(value, int | float):
                 drawn[name][position] = value
     return {name: _along(omegas, values) for name, values in sorted(drawn.items())}
@@ -90,11 +91,3 @@ def _along(omegas: Omegas, values: Sequence[float] | NDArray[np.float64]) -> NDA
     bins = (indices * count // (indices[-1] + 1))[known]
     with np.errstate(invalid="ignore"):
         return np.bincount(bins, numbers[known], count) / np.bincount(bins, minlength=count)
-
-
-def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

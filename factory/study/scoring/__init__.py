@@ -1,1 +1,1 @@
-"""Scores learners and other models on cuts of tables."""
+"""What a score is: the cuts of a table, a learner's predictions for them, and the metrics."""

@@ -11,6 +11,7 @@ from factory.errors import FactoryError
 from factory.prior.streams import stream
 from factory.study.presets import EvaluationProtocol
 from factory.study.tables import RealTable
+from manifests import Episode
 
 MAX_DRAWS = 200
 MISSING_SHARE = 0.25
@@ -84,18 +85,34 @@ def _draw(table: RealTable, protocol: EvaluationProtocol, rng: np.random.Generat
     for _ in range(MAX_DRAWS):
         rows = rng.choice(n_rows, min(n_support + protocol.queries, n_rows), replace=False)
         y = table.y[rows]
-        seen, asked = np.unique(y[:n_support]), np.unique(y[n_support:])
-        if table.n_classes and len(np.intersect1d(seen, asked)) >= 2:
-            y, n_classes = np.where(np.isin(y, seen), np.searchsorted(seen, y), -1), len(seen)
-        elif not table.n_classes and min(len(seen), len(asked)) >= 2:
-            y, n_classes = (y - table.y.mean(dtype=float)) / table.y.std(dtype=float), 0
-        else:
-            continue
-        return Cut(table.x[np.ix_(rows, columns)], y, n_support, n_classes, table.categorical[columns])
+        if not table.n_classes:
+            y = (y - table.y.mean(dtype=float)) / table.y.std(dtype=float)
+        cut = Cut(table.x[np.ix_(rows, columns)], y, n_support, table.n_classes, table.categorical[columns])
+        if scorable := _scorable(cut):
+            return scorable
     raise FactoryError(
         f"{table.name} cannot be scored: no cut with {n_support} context rows had two target values in both the "
         "context and the queries"
     )
+
+
+def episode_cut(episode: Episode) -> Cut | None:
+    """A whole episode with its own split, if it can be scored."""
+    y = episode.y if episode.n_classes else episode.y.astype(float)
+    if not episode.n_classes and y.std():
+        y = (y - y.mean()) / y.std()
+    nominal = np.array(episode.column_types) == "nominal"
+    return _scorable(Cut(episode.x, y, episode.n_support, episode.n_classes, nominal))
+
+
+def _scorable(cut: Cut) -> Cut | None:
+    """The cut with its context's classes numbered from 0, if context and queries both have two target values."""
+    seen, asked = np.unique(cut.labels), np.unique(cut.answers)
+    if not cut.n_classes:
+        return cut if min(len(seen), len(asked)) >= 2 else None
+    if len(np.intersect1d(seen, asked)) < 2:
+        return None
+    return cut._replace(y=np.where(np.isin(cut.y, seen), np.searchsorted(seen, cut.y), -1), n_classes=len(seen))
 
 
 def _imputed(cut: Cut) -> Cut:

@@ -1,14 +1,16 @@
-"""Scores predictions for real tables. scikit-learn's metrics agree, but take longer than the learner itself."""
+"""Scores the predictions for cuts. scikit-learn's metrics agree, but take longer than the learner itself."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from factory.study.presets import EvaluationProtocol
 from factory.study.scoring.cuts import STRESSES, Cut, cuts_of
 from factory.study.tables import RealTable
+from manifests import Episode
 
 Scores = dict[str, float]
 # For each cut of one table, class probabilities [queries, n_classes] or targets [queries].
@@ -19,9 +21,10 @@ METRICS = {
     "classification": {"roc_auc": "ROC-AUC", "accuracy": "Accuracy", "f1": "Macro F1"},
     "regression": {"r2": "R²", "rmse": "RMSE"},
 }
+HEADLINES = {task: next(iter(metrics)) for task, metrics in METRICS.items()}
 
 
-def task_of(table: RealTable) -> str:
+def task_of(table: RealTable | Episode) -> str:
     return "classification" if table.n_classes else "regression"
 
 
@@ -30,23 +33,23 @@ def conditions(stressed: bool) -> list[str]:
 
 
 def score_table(predict: Predictor, table: RealTable, protocol: EvaluationProtocol, condition: str = "plain") -> Scores:
-    cuts = cuts_of(table, protocol, condition)
-    score = classification_scores if table.n_classes else regression_scores
+    return score_cuts(predict, cuts_of(table, protocol, condition))
+
+
+def score_cuts(predict: Predictor, cuts: Sequence[Cut]) -> Scores:
+    score = classification_scores if cuts[0].n_classes else regression_scores
     return mean_scores(score(cut.answers, output) for cut, output in zip(cuts, predict(cuts), strict=True))
+
+
+def margin(values: NDArray[np.float64]) -> float | None:
+    """Half of Student's 95% interval for their mean. One value gives none."""
+    count = len(values)
+    return float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count)) if count > 1 else None
 
 
 def mean_scores(scores: Iterable[Scores]) -> Scores:
     listed = list(scores)
     return {metric: float(np.mean([one[metric] for one in listed])) for metric in listed[0]}
-
-
-def headlines(scores: Collection[Scores]) -> str:
-    """The mean of the first metric of each task, as text."""
-    parts = []
-    for metric, heading in (next(iter(metrics.items())) for metrics in METRICS.values()):
-        if values := [score[metric] for score in scores if metric in score]:
-            parts.append(f"{heading} {np.mean(values):.4f}")
-    return ", ".join(parts)
 
 
 def with_stressed_mean(scores: dict[str, dict[str, Scores]]) -> dict[str, dict[str, Scores]]:

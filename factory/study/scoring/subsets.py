@@ -8,10 +8,10 @@ from factory.study.scoring.metrics import task_of
 from factory.study.tables import RealTable
 
 
-def named(tables: Sequence[RealTable], names: str) -> list[RealTable]:
-    """The tables in a list of names with commas, or in the file `@FILE` with one name per line."""
-    listed = names.split(",")
-    if names.startswith("@"):
+def named(tables: Sequence[RealTable], names: str | Sequence[str]) -> list[RealTable]:
+    """The tables in a list of names, in one text with commas, or in the file `@FILE` with one name per line."""
+    listed = names.split(",") if isinstance(names, str) else names
+    if isinstance(names, str) and names.startswith("@"):
         try:
             listed = Path(names[1:]).read_text("utf-8-sig").splitlines()
         except UnicodeDecodeError:
@@ -27,8 +27,13 @@ def named(tables: Sequence[RealTable], names: str) -> list[RealTable]:
 
 
 def of_tasks(tables: Sequence[RealTable], tasks: Collection[str]) -> list[RealTable]:
-    """The tables that a learner trained on these kinds of task can score."""
+    """The tables that a model for these kinds of task can score."""
     fitting = [table for table in tables if task_of(table) in tasks]
     if not fitting:
-        raise FactoryError(f"the learner is trained for {' and '.join(tasks)}, but no table given is of that kind")
+        raise FactoryError(f"the model is trained for {' and '.join(tasks)}, but no table given is of that kind")
     return fitting
+
+
+def names_by_task(tables: Sequence[RealTable]) -> dict[str, list[str]]:
+    tasks = sorted(set(map(task_of, tables)))
+    return {task: [table.name for table in tables if task_of(table) == task] for task in tasks}

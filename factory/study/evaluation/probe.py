@@ -8,11 +8,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from factory.errors import FactoryError
+from factory.study.evaluation.references import linear_model
 from factory.study.learners import Learner
 from factory.study.presets import EvaluationProtocol
 from factory.study.scoring.cuts import Cut, cuts_of
 from factory.study.scoring.predict import as_tensors
-from factory.study.scoring.references import linear_model
 from factory.study.scoring.subsets import of_tasks
 from factory.study.tables import RealTable
 from factory.study.training.checkpoint import Checkpoint

@@ -1,4 +1,4 @@
-"""Classical models, fitted to the same context rows as a learner sees."""
+"""Classical models, fitted to the same context rows as the model under test."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from factory.study.evaluation.estimators import fit_and_predict
 from factory.study.scoring.cuts import Cut
+
+FOREST = "random forest"
 
 
 def linear_model(classes: bool) -> BaseEstimator:
@@ -18,15 +21,12 @@ def linear_model(classes: bool) -> BaseEstimator:
 
 
 def linear(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
-    return [_fit_and_predict(linear_model(cut.n_classes > 0), cut) for cut in cuts]
+    return [fit_and_predict(linear_model(cut.n_classes > 0), cut) for cut in cuts]
 
 
 def forest(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
     kind = RandomForestClassifier if cuts[0].n_classes else RandomForestRegressor
-    return [_fit_and_predict(kind(random_state=0), cut) for cut in cuts]
+    return [fit_and_predict(kind(random_state=0), cut) for cut in cuts]
 
 
-def _fit_and_predict(estimator: BaseEstimator, cut: Cut) -> NDArray[Any]:
-    context, queries = cut.x[: cut.n_support].astype(float), cut.x[cut.n_support :].astype(float)
-    estimator.fit(context, cut.labels)
-    return estimator.predict_proba(queries) if cut.n_classes else estimator.predict(queries)
+REFERENCES = {FOREST: forest, "linear": linear}

@@ -1,0 +1,1 @@
+"""Scores one model, a learner or any estimator, beside references: on real tables, or on episodes."""
