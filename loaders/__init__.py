@@ -1,11 +1,16 @@
-"""Streams releases into PyTorch."""
+"""Reads releases as batches, for PyTorch or as NumPy arrays. torch is imported only with a name that needs it."""
 
-from loaders.adapters import PFNBatches, TabICLBatches
-from loaders.batch import Batch, collate
-from loaders.dataset import EpisodeDataset
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from loaders.batch import NumpyBatch
 from loaders.errors import LoaderError
-from loaders.loader import EpisodeLoader
-from loaders.sources import Head, Mix
+from loaders.loader import NumpyLoader
+from loaders.mix import Mix
+from loaders.sources import Head, Select
+
+if TYPE_CHECKING:
+    from loaders.pytorch import Batch, EpisodeDataset, EpisodeLoader, PFNBatches, TabICLBatches, collate
 
 __all__ = [
     "Batch",
@@ -14,7 +19,16 @@ __all__ = [
     "Head",
     "LoaderError",
     "Mix",
+    "NumpyBatch",
+    "NumpyLoader",
     "PFNBatches",
+    "Select",
     "TabICLBatches",
     "collate",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'loaders' has no attribute {name!r}")
+    return getattr(import_module("loaders.pytorch"), name)

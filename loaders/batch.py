@@ -1,44 +1,45 @@
-"""Episodes stacked into tensors."""
+"""Episodes stacked into arrays."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from loaders.errors import LoaderError
 from manifests import Episode
 from manifests.episode import COLUMN_TYPES
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+Array = TypeVar("Array", bound=Any)
 
 _TYPE_CODES = {name: code for code, name in enumerate(COLUMN_TYPES)}
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
+@dataclass(eq=False)  # not frozen: Lightning sets a batch's precision by assigning to the fields of a copy
+class BaseBatch(ABC, Generic[Array]):
     """B episodes, padded with zeros at the end of each axis to the largest among them."""
 
-    x: Tensor  # float32 [B, rows, features]
-    y: Tensor  # [B, rows]: int64, or float32 if any episode is a regression
-    missing: Tensor  # bool [B, rows, features]
-    column_types: Tensor  # int64 [B, features]: positions in COLUMN_TYPES, and -1 for padding
-    n_rows: Tensor  # int64 [B], like all below
-    n_support: Tensor
-    n_features: Tensor
-    n_classes: Tensor  # 0 for regression
-    index: Tensor  # the episode's index in its release
-    source: Tensor  # the release's position in the mix
+    x: Array  # float32 [B, rows, features]
+    y: Array  # [B, rows]: int64, or float32 if any episode is a regression
+    missing: Array  # bool [B, rows, features]
+    column_types: Array  # int64 [B, features]: positions in COLUMN_TYPES, and -1 for padding
+    n_rows: Array  # int64 [B], like all below
+    n_support: Array
+    n_features: Array
+    n_classes: Array  # 0 for regression
+    index: Array  # the episode's index in its release
+    source: Array  # the release's position in the mix
     _split: int | None  # kept on the host, so that asking for it never waits for a GPU
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        """A batch over the memory of what `stack` returned."""
         splits = set(zip(arrays["n_rows"].tolist(), arrays["n_support"].tolist(), strict=True))
-        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        return cls(**tensors, _split=splits.pop()[1] if len(splits) == 1 else None)
+        fields = {name: cls._from_numpy(array) for name, array in arrays.items()}
+        return cls(**fields, _split=splits.pop()[1] if len(splits) == 1 else None)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -48,41 +49,43 @@ class Batch:
         """The number of support rows, for models that slice a whole batch at one row."""
         if self._split is None:
             raise LoaderError(
-                "the episodes of this batch differ in rows or support size: use support_mask and query_mask, "
-                "or a batch size that divides the release's block"
+                "the episodes of this batch differ in rows or support size: use support_mask and query_mask, or a "
+                "batch size that divides the block, which for a slice or selection is set by Select(..., block=N)"
             )
         return self._split
 
     @property
-    def support_mask(self) -> Tensor:
+    def support_mask(self) -> Array:
         """bool [B, rows]: the labelled context."""
-        return _first(self.n_support, self.x.shape[1])
+        return self._arange(self.x.shape[1]) < self.n_support[:, None]
 
     @property
-    def query_mask(self) -> Tensor:
+    def query_mask(self) -> Array:
         """bool [B, rows]: the rows to predict."""
-        return _first(self.n_rows, self.x.shape[1]) & ~self.support_mask
+        return (self._arange(self.x.shape[1]) < self.n_rows[:, None]) & ~self.support_mask
 
     @property
-    def feature_mask(self) -> Tensor:
+    def feature_mask(self) -> Array:
         """bool [B, features]: the columns that are not padding."""
-        return _first(self.n_features, self.x.shape[2])
+        return self._arange(self.x.shape[2]) < self.n_features[:, None]
 
-    def tensors(self) -> dict[str, Tensor]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+    @staticmethod
+    @abstractmethod
+    def _from_numpy(array: NDArray[Any]) -> Array: ...
 
-    def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
-        return self._map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
-
-    def pin_memory(self) -> Self:
-        return self._map(Tensor.pin_memory)
-
-    def _map(self, change: Callable[[Tensor], Any]) -> Self:
-        return replace(self, **{name: change(tensor) for name, tensor in self.tensors().items()})
+    @abstractmethod
+    def _arange(self, size: int) -> Array: ...
 
 
-def _first(counts: Tensor, size: int) -> Tensor:
-    return torch.arange(size, device=counts.device) < counts[:, None]
+class NumpyBatch(BaseBatch[NDArray[Any]]):
+    """A batch of NumPy arrays."""
+
+    @staticmethod
+    def _from_numpy(array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def _arange(self, size: int) -> NDArray[Any]:
+        return np.arange(size)
 
 
 def stack(episodes: Sequence[Episode], sources: Sequence[int], nan: bool) -> Arrays:
@@ -112,8 +115,3 @@ def stack(episodes: Sequence[Episode], sources: Sequence[int], nan: bool) -> Arr
     }
     tables: Arrays = {"x": x, "y": y, "missing": missing, "column_types": column_types}
     return tables | {name: np.array(values, np.int64) for name, values in counts.items()}
-
-
-def collate(episodes: Sequence[Episode], *, nan: bool = False) -> Batch:
-    """The `collate_fn` for a `DataLoader` over an `EpisodeDataset`. With `nan`, missing cells are NaN."""
-    return Batch.from_arrays(stack(episodes, [0] * len(episodes), nan))

@@ -1,36 +1,30 @@
 """The loader: sources in, batches out, with a position that can be saved."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-import torch
-import torch.distributed as dist
-
-from loaders.batch import Batch
-from loaders.devices import on_device
+from loaders.batch import Arrays, NumpyBatch
+from loaders.cursor import Cursor
 from loaders.errors import LoaderError, whole_number
-from loaders.order import Order
-from loaders.reading import Prefetcher, Reader
-from loaders.schedule import Position, Schedule
-from loaders.sources import Mix, SourceLike, open_source
+from loaders.lightning import LightningCall, endless_length, lightning_call
+from loaders.mix import Mix
+from loaders.order import AFTER_RAMP, Order, Shuffle
+from loaders.ranks import checked_rank, detected_rank, refuse_dataloader_worker
+from loaders.reading import Prefetcher, Reader, Transform
+from loaders.schedule import Position, Schedule, Step
+from loaders.sources import SourceLike, open_source
+from loaders.state import is_state_of, read_state
+
+B = TypeVar("B")
+
+_UNUSED = Cursor()  # of a loader that no loop, state or `set_epoch` has moved
 
 
-class EpisodeLoader:
-    """Streams a release, a live stream or a `Mix` as batches. One loop over it is one epoch.
-
-    Args:
-        source: A path, an s3:// URI, an open release, `factory.stream(...)` or a `Mix`.
-        batch_size: Episodes a step on each rank. A size that divides the release's block gives one shape and split.
-        seed: Seeds the shuffle. It must be the same on all ranks.
-        num_workers: Processes that read. With 0, background threads do.
-        device: Where batches are delivered. Copies to CUDA overlap the training step.
-        rank: With `world_size`, overrides what `torch.distributed` says.
-        steps: Batches an epoch, cycling through the data as needed; `math.inf` never ends. By default, one pass.
-        shuffle: By default, everything but a curriculum is shuffled.
-        nan: Give missing cells as NaN instead of their imputed values.
-    """
+class BaseLoader(ABC, Generic[B]):
+    """Order, ranks and resuming, for any kind of batch. `NumpyLoader` describes the arguments."""
 
     def __init__(
         self,
@@ -38,7 +32,6 @@ class EpisodeLoader:
         batch_size: int = 4,
         seed: int = 0,
         num_workers: int = 0,
-        device: torch.device | str | None = None,
         rank: int | None = None,
         world_size: int | None = None,
         *,
@@ -46,97 +39,174 @@ class EpisodeLoader:
         shuffle: bool | None = None,
         nan: bool = False,
     ) -> None:
-        self.batch_size = whole_number("batch_size", batch_size, 1)
+        self.batch_size, self.nan = whole_number("batch_size", batch_size, 1), nan
         self.steps = steps if steps is None or steps == math.inf else whole_number("steps", steps, 1)
-        self.device = None if device is None else torch.device(device)
-        if self.device is not None and self.device.type == "cuda" and not torch.cuda.is_available():
-            raise LoaderError(f"the device is {self.device}, but PyTorch finds no CUDA device")
-        self._placement = _given_placement(rank, world_size)
-        mix = source if isinstance(source, Mix) else Mix({open_source(source): 1})
-        self._order = Order(mix, whole_number("seed", seed, 0), shuffle)
-        self.sources, self.block, self.nan = self._order.sources, self._order.block, nan
-        self._prefetcher = Prefetcher(Reader(self._order, nan), whole_number("num_workers", num_workers, 0))
-        self._position = Position()
-        self._restored = False
+        self._seed, self._workers = whole_number("seed", seed, 0), whole_number("num_workers", num_workers, 0)
+        self._rank = None if rank is None and world_size is None else checked_rank(rank, world_size)
+        self._mix = source if isinstance(source, Mix) else Mix({open_source(source): 1})
+        self.sources = self._mix.sources
+        self._shuffles: list[Shuffle] = [
+            (AFTER_RAMP if each.ramp else True) if shuffle is None else bool(shuffle) for each in self.sources
+        ]
+        self._set_order(self._shuffles)
+        self.block = self._order.block
+        self._cursor = _UNUSED
+        self._trained_by_lightning = False
+        self._open_loops = 0
         self._schedule()  # refuses a release smaller than one global batch now, not at the first step
 
     @property
     def epoch(self) -> int:
         """The epoch under way, or the next to start."""
-        return self._position.epoch
+        return self._cursor.position.epoch
 
     def __len__(self) -> int:
         """Batches in a whole epoch, on each rank."""
         if self.steps == math.inf:
-            raise TypeError("an endless loader has no length")
+            return endless_length()
         return self._schedule().steps_per_cycle if self.steps is None else int(self.steps)
 
-    def __iter__(self) -> Iterator[Batch]:
-        """The rest of this epoch. When it ends, the loader moves on to the next."""
-        schedule = self._schedule()
-        if not self._restored and schedule.ends_epoch(self._position):
-            self._position = schedule.next_epoch(self._position)  # the last loop was left at its last batch
-        self._restored = False
-        position = self._position
-        with closing(self._prefetcher.read(schedule.rest_of_epoch(position), schedule.world_size)) as read:
-            for step, batch in on_device(((step, Batch.from_arrays(arrays)) for step, arrays in read), self.device):
-                self._position = position = step.after
-                yield batch
-                if self._position != position:
-                    raise LoaderError("the loader was moved during a loop over it: start a new loop")
-        self._position = schedule.next_epoch(position)
+    def __iter__(self) -> Iterator[B]:
+        """One epoch, or the rest of a restored one. When it ends, the loader moves on to the next."""
+        return self.batches()
+
+    def batches(self, transform: Transform | None = None, *, endless: bool = False) -> Iterator[B]:
+        """A loop over the loader, as an adapter needs it.
+
+        Args:
+            transform: Changes each episode as it is read.
+            endless: Go on from one epoch to the next.
+        """
+        refuse_dataloader_worker()
+        schedule, call = self._schedule(), lightning_call()
+        if call and call.trains_on(self):
+            yield from self._loop(*self._follow(call, schedule), transform)
+        elif call and (call.evaluating or self._trained_by_lightning):
+            # Every validation gets the same batches, and neither it nor a hook's look at the data moves the loader.
+            start = Position() if self._trained_by_lightning else self._cursor.start
+            yield from (batch for _, batch in self._read(schedule, start, transform))
+        else:
+            if call and self._cursor is _UNUSED:
+                call.refuse_wrapped_resume()
+            while True:
+                yield from self._loop(schedule, self._next_loop(endless), transform)
+                if not endless:
+                    return
+
+    def batches_behind(self, *, endless: bool = False) -> int:
+        """How many batches lie before the first one of the next loop.
+
+        Args:
+            endless: Count earlier epochs too, as for `batches(endless=True)`.
+        """
+        epoch, step, _, _ = self._next_loop(endless).position
+        return step + (epoch * len(self) if endless and self.steps != math.inf else 0)
 
     def set_epoch(self, epoch: int) -> None:
-        """Go to the start of an epoch. Straight after `load_state_dict`, naming the saved epoch keeps the place."""
-        epoch, schedule, here = whole_number("epoch", epoch, 0), self._schedule(), self._position
-        if epoch == here.epoch and (self._restored or not here.step):
-            return
-        # Going straight on is not computed afresh: earlier epochs may have had another global batch size.
-        follows = epoch == here.epoch + 1 and schedule.ends_epoch(here)
-        self._position, self._restored = schedule.next_epoch(here) if follows else schedule.start_of(epoch), False
+        """Go to the start of an epoch. After `load_state_dict`, naming the saved epoch keeps the place.
+
+        Args:
+            epoch: The epoch that the next loop gives, from 0.
+        """
+        self._cursor = self._cursor.for_epoch(self._schedule(), whole_number("epoch", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
         """Plain JSON that counts the batches handed out, not those read ahead. It is equal on all ranks."""
-        return self._order.identity | self._position._asdict()
+        return self._order.identity | self._cursor.position._asdict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from a saved state, at any batch size, world size and number of workers."""
-        if not isinstance(state, Mapping) or state.keys() != self.state_dict().keys():
-            raise LoaderError(f"this is not a loader's state, which has the keys {', '.join(self.state_dict())}")
-        if state["releases"] != self._order.identity["releases"]:
-            names = " and ".join(source.uri for source in self.sources)
-            raise LoaderError(f"this state was saved from another release or release version than {names}")
-        for key, ours in self._order.identity.items():
-            if state[key] != ours:
-                raise LoaderError(f"this state was saved with {key} {state[key]!r}, but the loader has {ours!r}")
-        position = Position(*(whole_number(f"the state's {key}", state[key], 0) for key in Position._fields))
-        if position.consumed > self._order.length:
-            raise LoaderError(f"this state has consumed {position.consumed} of only {self._order.length} episodes")
-        self._position, self._restored = position, True
+        """Go on from a saved state, at any batch size, world size and number of workers.
+
+        Args:
+            state: What `state_dict` returned, for the same sources, weights, seed and shuffle.
+        """
+        position, shuffles = read_state(state, self._order, self._shuffles)
+        if shuffles != self._order.identity["shuffle"]:
+            self.close()
+            self._set_order(shuffles)
+        self._cursor = Cursor.at(position)
 
     def close(self) -> None:
         """Stop the worker processes now, instead of when the loader is collected. A later loop starts new ones."""
         self._prefetcher.close()
 
+    @abstractmethod
+    def _deliver(self, read: Iterator[tuple[Step, Arrays]]) -> Iterator[tuple[Step, B]]:
+        """Turn each step's arrays into a batch."""
+
+    def _next_loop(self, endless: bool) -> Cursor:
+        continuous = endless or self.steps == math.inf or (self.steps is None and self._order.endless)
+        return self._cursor.for_loop(self._schedule(), continuous)
+
+    def _read(self, schedule: Schedule, start: Position, transform: Transform | None) -> Iterator[tuple[Step, B]]:
+        with closing(self._prefetcher.read(schedule.rest_of_epoch(start), schedule.world_size, transform)) as read:
+            yield from self._deliver(read)
+
+    def _loop(self, schedule: Schedule, cursor: Cursor, transform: Transform | None) -> Iterator[B]:
+        """The rest of the cursor's epoch, moving the loader along with each batch."""
+        before, first_step, nested = self._cursor, cursor.position.step, self._open_loops > 0
+        self._cursor = cursor
+        self._open_loops += 1
+        try:
+            for step, batch in self._read(schedule, cursor.position, transform):
+                self._cursor = cursor = Cursor(cursor.start, step.after, cursor.continuous)
+                yield batch
+                if self._cursor.position != cursor.position:
+                    raise LoaderError("the loader was moved during a loop over it: start a new loop")
+            self._cursor = Cursor.at(schedule.next_epoch(cursor.position))
+        except GeneratorExit:
+            peeked_inside_loop = nested and not cursor.continuous and cursor.position.step == first_step + 1
+            if peeked_inside_loop and self._cursor is cursor:
+                self._cursor = before
+            raise
+        except Exception:
+            if self._cursor is cursor:  # a read failed: the next loop goes on from the last batch
+                self._cursor = Cursor.at(cursor.position)
+            raise
+        finally:
+            self._open_loops -= 1
+
+    def _follow(self, call: LightningCall, own: Schedule) -> tuple[Schedule, Cursor]:
+        """The loop that a Lightning trainer expects next."""
+        state = call.take_unloaded_state(self)
+        # Between epochs, a run is free to move on to other data.
+        if state is not None and (call.batches_done or is_state_of(state, self._order)):
+            self.load_state_dict(state)
+        cursor, schedule = self._cursor, call.schedule(own)
+        known = cursor.position if cursor.continuous else cursor.for_loop(own, continuous=False).position
+        position = call.position(schedule, None if known == Position() else known)
+        self._trained_by_lightning = True
+        return schedule, Cursor(position, position, continuous=True)
+
+    def _set_order(self, shuffles: list[Shuffle]) -> None:
+        self._order = Order(self._mix, self._seed, shuffles)
+        self._prefetcher = Prefetcher(Reader(self._order, self.nan), self._workers)
+
     def _schedule(self) -> Schedule:
-        # Asked afresh each time, since the process group may be set up after the loader.
-        distributed = dist.is_available() and dist.is_initialized()
-        rank, world_size = self._placement or ((dist.get_rank(), dist.get_world_size()) if distributed else (0, 1))
+        rank, world_size = self._rank or detected_rank()  # asked each time: the process group may be set up later
         schedule = Schedule(self._order.length, self.batch_size, rank, world_size, self.steps)
         if not schedule.steps_per_cycle:
             raise LoaderError(
-                f"{' and '.join(source.uri for source in self.sources)}: {self._order.length} episodes are fewer than "
-                f"one global batch (batch size {self.batch_size} × world size {world_size})"
+                f"{self._order.name}: {self._order.length} episodes are fewer than one global batch "
+                f"(batch size {self.batch_size} × world size {world_size})"
             )
         return schedule
 
 
-def _given_placement(rank: int | None, world_size: int | None) -> tuple[int, int] | None:
-    if rank is None and world_size is None:
-        return None
-    if rank is None or world_size is None:
-        raise LoaderError("give both rank and world_size, or neither")
-    rank, world_size = whole_number("rank", rank, 0), whole_number("world_size", world_size, 1)
-    if rank >= world_size:
-        raise LoaderError(f"rank {rank} does not exist in a world of size {world_size}")
-    return rank, world_size
+class NumpyLoader(BaseLoader[NumpyBatch]):
+    """Reads a source as batches of NumPy arrays, without torch. One loop over it is one epoch.
+
+    Args:
+        source: A path, an s3:// URI, an open release, a slice or selection of one, `factory.stream(...)` or a `Mix`.
+        batch_size: Episodes per step on each rank. A size that divides the block gives one shape and split.
+        seed: Seeds the shuffle. It must be the same on all ranks.
+        num_workers: Processes that read. With 0, background threads do.
+        rank: With `world_size`, overrides what `torch.distributed`, JAX or `torchrun` says.
+        world_size: The number of ranks.
+        steps: Batches per epoch, cycling through the data as needed; `math.inf` never ends. By default, one pass.
+        shuffle: By default everything is shuffled, except a curriculum's ramp on the first pass.
+        nan: Give missing cells as NaN instead of their imputed values.
+    """
+
+    def _deliver(self, read: Iterator[tuple[Step, Arrays]]) -> Iterator[tuple[Step, NumpyBatch]]:
+        return ((step, NumpyBatch.from_arrays(arrays)) for step, arrays in read)

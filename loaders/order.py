@@ -5,15 +5,22 @@ Blocks stay whole and aligned, which is why a batch size that divides the block 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from typing import Final, Literal, TypeAlias
 
 from loaders.errors import LoaderError
-from loaders.sources import Mix, Source
+from loaders.mix import Mix
+from loaders.selection import round_up
+from loaders.sources import EpisodeSource, Part
+from manifests.release import ENDLESS
 
 ORDER_VERSION = 1  # saved states hold positions in the order, so any change to it must raise this
 WINDOW_SHARDS = 8
+AFTER_RAMP: Final = "after the ramp"  # the first cycle starts with the ramp in order, and all else is shuffled
+
+Shuffle: TypeAlias = bool | Literal["after the ramp"]
 
 
 @lru_cache(maxsize=256)  # every batch of a block asks where that block and its shard went
@@ -40,29 +47,37 @@ def _pieces(start: int, stop: int, size: int) -> Iterator[tuple[int, int, int]]:
 class SourceOrder:
     """One source's order. Shuffling permutes shards, then blocks in a window of shards, then groups in a block."""
 
-    def __init__(self, source: Source, key: str, shuffle: bool | None) -> None:
-        self.shuffle = not source.ordered if shuffle is None else bool(shuffle)
-        self._key = key
-        self._length = len(source)
-        self._block = source.block
-        self._group = math.gcd(source.group_size, source.block)
-        self._shard_blocks = max(1, source.shard_size // source.block)
+    def __init__(self, source: EpisodeSource, key: str, shuffle: Shuffle) -> None:
+        self._shuffle, self._key, self._length = shuffle, key, len(source)
+        self._block, self._group = source.block, math.gcd(source.group_size, source.block)
+        self._by_shape = None
+        if isinstance(source, Part) and source.by_shape is not None:
+            # Its runs of one shape have many lengths, and shuffling inside a block would break them up.
+            self._by_shape, self._block, self._group = source.by_shape, source.whole.block, source.whole.block
+        self._shard_blocks = max(1, source.shard_size // self._block)
+        self._ramp = round_up(source.ramp, self._block) if shuffle == AFTER_RAMP else 0
 
-    def indices(self, cycle: int, start: int, stop: int) -> Iterator[int]:
-        if not self.shuffle:
-            yield from range(start, stop)
-            return
-        key = f"{self._key}/{cycle}"
+    def indices(self, cycle: int, start: int, stop: int) -> list[int]:
+        """The source's episodes at positions start..stop of a cycle."""
+        if not self._shuffle:
+            return list(range(start, stop))
+        ramp = 0 if cycle else self._ramp
+        indices = list(range(start, min(stop, ramp)))
+        if stop > ramp:
+            shuffled = self._shuffled(max(start - ramp, 0), stop - ramp, self._length - ramp, f"{self._key}/{cycle}")
+            indices += [ramp + index for index in shuffled]
+        return indices if self._by_shape is None else self._by_shape[indices].tolist()
+
+    def _shuffled(self, start: int, stop: int, length: int, key: str) -> Iterator[int]:
         for slot, low, high in _pieces(start, stop, self._block):
-            first = self._block_at(slot, key) * self._block
-            groups = min(self._block, self._length - first) // self._group
+            first = self._block_at(slot, length // self._block, key) * self._block
+            groups = min(self._block, length - first) // self._group
             for place, begin, end in _pieces(low, high, self._group):
                 group = permuted(place, groups, f"{key}/block{slot}") if place < groups else place
                 base = first + group * self._group
                 yield from range(base + begin, base + end)
 
-    def _block_at(self, slot: int, key: str) -> int:
-        blocks = self._length // self._block
+    def _block_at(self, slot: int, blocks: int, key: str) -> int:
         if slot == blocks:
             return slot  # a short block stays last: anywhere else it would push later batches across two blocks
         window = WINDOW_SHARDS * self._shard_blocks
@@ -77,14 +92,16 @@ class SourceOrder:
 class Order:
     """A mix's order. Its sources take turns of one block, and each goes through its own cycles at its own pace."""
 
-    def __init__(self, mix: Mix, seed: int, shuffle: bool | None) -> None:
+    def __init__(self, mix: Mix, seed: int, shuffles: Sequence[Shuffle]) -> None:
         self.sources = mix.sources
+        self.name = " and ".join(source.uri for source in self.sources)
         self.block = math.gcd(*(source.block for source in self.sources))
-        self._orders = [SourceOrder(source, f"{seed}/{number}", shuffle) for number, source in enumerate(self.sources)]
+        self._orders = [SourceOrder(source, f"{seed}/{at}", shuffles[at]) for at, source in enumerate(self.sources)]
         self._turns = [len(source) // self.block for source in self.sources]
         self._shares_of_rest = [share / sum(mix.shares[number:]) for number, share in enumerate(mix.shares)]
         self._mixed = len(self.sources) > 1
         self.length = sum(self._turns) * self.block if self._mixed else len(self.sources[0])
+        self.endless = any(len(source) == ENDLESS for source in self.sources)
         if self._mixed and 0 in self._turns:
             short = self.sources[self._turns.index(0)]
             raise LoaderError(f"{short.uri} has {len(short)} episodes, but a mix draws {self.block} at a time")
@@ -92,7 +109,7 @@ class Order:
             "releases": [source.digest for source in self.sources],
             "weights": [str(share) for share in mix.shares],
             "seed": seed,
-            "shuffle": [order.shuffle for order in self._orders],
+            "shuffle": list(shuffles),
             "order_version": ORDER_VERSION,
         }
 

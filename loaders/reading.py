@@ -9,31 +9,41 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby, islice
+from typing import TypeAlias
 
 from loaders.batch import Arrays, stack
 from loaders.errors import LoaderError
 from loaders.order import Order
 from loaders.schedule import Step
-from loaders.sources import Source, concurrency
+from loaders.sources import EpisodeSource, concurrency
 from manifests import Episode
 
 JOB_GROUPS = 8  # a job reads about this many groups, or one batch if that is larger
 BYTES_AHEAD = 256 << 20
 
+Transform: TypeAlias = Callable[[Episode], Episode]  # must pickle, since worker processes run it
+Read: TypeAlias = Callable[[list[Step]], list[Arrays]]
+ReadSteps: TypeAlias = Generator[tuple[Step, Arrays], None, None]
+
 
 @dataclass(frozen=True)
 class Reader:
+    """Reads the batches of a job, which is a run of steps."""
+
     order: Order
     nan: bool
 
-    def __call__(self, job: list[Step]) -> list[Arrays]:
+    def __call__(self, transform: Transform | None, job: list[Step]) -> list[Arrays]:
         batches = [self.order.episodes(step.after.cycle, step.start, step.stop) for step in job]
         episodes = fetch(self.order.sources, (key for batch in batches for key in batch))
+        if transform:
+            episodes = {key: transform(episode) for key, episode in episodes.items()}
         return [stack([episodes[key] for key in batch], [number for number, _ in batch], self.nan) for batch in batches]
 
 
-def fetch(sources: Sequence[Source], keys: Iterable[tuple[int, int]]) -> dict[tuple[int, int], Episode]:
+def fetch(sources: Sequence[EpisodeSource], keys: Iterable[tuple[int, int]]) -> dict[tuple[int, int], Episode]:
     """The episodes at these (source number, index) pairs, with one read for each run of neighbours."""
     runs: list[list[int]] = []
     for number, index in sorted(set(keys)):
@@ -67,34 +77,37 @@ class Prefetcher:
         if pool := self._pools.pop(os.getpid(), None):
             pool.shutdown(cancel_futures=True)
 
-    def read(self, steps: Iterator[Step], world_size: int) -> Generator[tuple[Step, Arrays], None, None]:
+    def read(self, steps: Iterator[Step], world_size: int, transform: Transform | None) -> ReadSteps:
+        """Each step with its batch, in order."""
         # A group of one means large tables, which are read a batch at a time.
         group = min(source.group_size for source in self._reader.order.sources)
         span = world_size * (JOB_GROUPS * group if group > 1 else 1)
         jobs = (list(job) for _, job in groupby(steps, lambda step: (step.after.cycle, step.start // span)))
-        return self._in_processes(jobs) if self._workers else self._on_threads(jobs)
+        return self._in_processes(jobs, transform) if self._workers else self._on_threads(jobs, transform)
 
-    def _on_threads(self, jobs: Iterator[list[Step]]) -> Generator[tuple[Step, Arrays], None, None]:
+    def _on_threads(self, jobs: Iterator[list[Step]], transform: Transform | None) -> ReadSteps:
         count = max(map(concurrency, self._reader.order.sources))
         threads = ThreadPoolExecutor(count, "episode-reader")
         try:
-            yield from _in_order(threads, self._reader, jobs, least=max(1, count // 2), most=2 * count)
+            yield from _in_order(
+                threads, partial(self._reader, transform), jobs, least=max(1, count // 2), most=2 * count
+            )
         finally:
             threads.shutdown(wait=False)
 
-    def _in_processes(self, jobs: Iterator[list[Step]]) -> Generator[tuple[Step, Arrays], None, None]:
+    def _in_processes(self, jobs: Iterator[list[Step]], transform: Transform | None) -> ReadSteps:
         count, process = self._workers, os.getpid()
         if process not in self._pools:
             self._pools[process] = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(self._reader,))
         try:
-            yield from _in_order(self._pools[process], _read_in_worker, jobs, least=count, most=2 * count)
+            yield from _in_order(self._pools[process], partial(_read_in_worker, transform), jobs, count, 2 * count)
         except BrokenProcessPool as error:
             self.close()
             raise LoaderError("a loader worker died; iterate again to go on from the last batch") from error
 
 
 def _in_order(
-    executor: Executor, read: Callable[[list[Step]], list[Arrays]], jobs: Iterator[list[Step]], least: int, most: int
+    executor: Executor, read: Read, jobs: Iterator[list[Step]], least: int, most: int
 ) -> Iterator[tuple[Step, Arrays]]:
     """Keep between `least` and `most` jobs in flight: as many as fit in BYTES_AHEAD."""
     pending: deque[tuple[list[Step], Future[list[Arrays]]]] = deque()
@@ -129,5 +142,5 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _read_in_worker(job: list[Step]) -> list[Arrays]:
-    return _worker_reader(job)
+def _read_in_worker(transform: Transform | None, job: list[Step]) -> list[Arrays]:
+    return _worker_reader(transform, job)

@@ -1,5 +1,6 @@
 """Deals positions in the order out to ranks, step by step."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,6 +25,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
+    """The steps of one rank. `length` is the episodes per cycle, and `steps` the batches per epoch."""
+
     length: int
     batch_size: int
     rank: int
@@ -31,14 +34,22 @@ class Schedule:
     steps: float | None
 
     @property
+    def global_batch_size(self) -> int:
+        return self.batch_size * self.world_size
+
+    @property
     def steps_per_cycle(self) -> int:
-        return self.length // (self.batch_size * self.world_size)
+        return self.length // self.global_batch_size
 
     def start_of(self, epoch: int) -> Position:
-        if self.steps is None or self.steps == float("inf"):
+        if self.steps is None or self.steps == math.inf:
             return Position(epoch, 0, epoch, 0)
-        cycle, taken = divmod(epoch * int(self.steps), self.steps_per_cycle)
-        return Position(epoch, 0, cycle, taken * self.batch_size * self.world_size)
+        return self.after_steps(epoch * int(self.steps))._replace(epoch=epoch)
+
+    def after_steps(self, count: int) -> Position:
+        """The place in the data after `count` steps from its beginning."""
+        cycle, taken = divmod(count, self.steps_per_cycle)
+        return Position(cycle=cycle, consumed=taken * self.global_batch_size)
 
     def ends_epoch(self, position: Position) -> bool:
         return next(self.rest_of_epoch(position), None) is None
@@ -54,7 +65,7 @@ class Schedule:
             # Batches are cut at multiples of their size, so that none straddles a block. After a resume at another
             # size the first cut may lie behind us: rank 0 then takes one short batch, and nothing is lost or repeated.
             cut = consumed - consumed % self.batch_size
-            end = cut + self.batch_size * self.world_size
+            end = cut + self.global_batch_size
             if end <= self.length:
                 start = cut + self.batch_size * self.rank
                 step += 1

@@ -1,20 +1,24 @@
-"""Where episodes come from: a release, a live stream, or a weighted mix of them."""
+"""Where episodes come from: a release, a live stream, or a part of one."""
 
-import math
+import hashlib
 import os
-from collections.abc import Mapping
-from fractions import Fraction
-from itertools import combinations
-from numbers import Real
-from typing import Protocol, TypeAlias
+from bisect import bisect_left
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from loaders.errors import LoaderError, whole_number
-from manifests import Episode, open_release
+from loaders.selection import Indices, as_array, common_run, in_full_runs, order_by_shape, round_up
+from manifests import Episode, Release, open_release
+from manifests.release import ReleaseSlice, uniform_batch_sizes
 
 REMOTE_READS = 16
 
 
-class Source(Protocol):
+class EpisodeSource(Protocol):
     """What the loader needs of a release. `factory.stream` offers the same without files."""
 
     @property
@@ -22,9 +26,11 @@ class Source(Protocol):
     @property
     def digest(self) -> str: ...
     @property
+    def generator(self) -> str: ...
+    @property
     def seed(self) -> int: ...
     @property
-    def ordered(self) -> bool: ...
+    def ramp(self) -> int: ...
     @property
     def remote(self) -> bool: ...
     @property
@@ -37,12 +43,16 @@ class Source(Protocol):
     def read(self, start: int, stop: int) -> list[Episode]: ...
 
 
-SourceLike: TypeAlias = str | os.PathLike[str] | Source
+SourceLike: TypeAlias = str | os.PathLike[str] | ReleaseSlice | EpisodeSource
 
 
-def open_source(source: SourceLike) -> Source:
+def open_source(source: SourceLike) -> EpisodeSource:
     if isinstance(source, str | os.PathLike):
         return open_release(os.fspath(source))
+    if isinstance(source, ReleaseSlice):
+        if source.indices.step < 0:
+            raise LoaderError("the loader decides the order, so it takes no slice that runs backwards")
+        return Part(source.release, source.indices if source.indices.step == 1 else as_array(source.indices))
     if not hasattr(source, "group_size"):
         raise LoaderError(
             f"expected a path, a URI, a release or a live stream, not a {type(source).__name__}; "
@@ -51,44 +61,119 @@ def open_source(source: SourceLike) -> Source:
     return source
 
 
-def concurrency(source: Source) -> int:
+def concurrency(source: EpisodeSource) -> int:
     """How many reads are worth running at once. A source may say so itself, as a live stream does."""
     return getattr(source, "concurrency", REMOTE_READS if source.remote else 1)
 
 
-class Head:
-    """The first `n` episodes of a source. They load exactly as a release of only those episodes would."""
+def whole_and_indices(source: EpisodeSource) -> tuple[EpisodeSource, Indices]:
+    """The release or live stream behind a source, and which of its episodes the source holds."""
+    return (source.whole, source.indices) if isinstance(source, Part) else (source, range(len(source)))
 
-    def __init__(self, source: SourceLike, n: int) -> None:
-        whole = open_source(source)
-        self._length = whole_number("n", n, 1)
-        if n > len(whole):
-            raise LoaderError(f"{whole.uri} has {len(whole):,} episodes, not {n:,}")
-        self.uri, self.digest, self.seed = whole.uri, f"{whole.digest}[:{n}]", whole.seed
-        self.ordered, self.remote, self.read = whole.ordered, whole.remote, whole.read
+
+class Part:
+    """The episodes of `whole` at `indices`, as a source of their own."""
+
+    def __init__(self, whole: EpisodeSource, indices: Indices) -> None:
+        if not len(indices):
+            raise LoaderError(f"this slice or selection of {whole.uri} holds no episodes")
+        first, stop = int(indices[0]), int(indices[-1]) + 1
+        self.whole, self.indices = whole, range(first, stop) if stop - first == len(indices) else indices
+        if isinstance(self.indices, range):
+            name = f"[{first or ''}:{stop}]"
+            self.uri = whole.uri + name
+        else:
+            name = f"[{hashlib.sha256(self.indices.astype('<i8').tobytes()).hexdigest()}]"
+            self.uri = f"a selection of {whole.uri}"
+        self.digest, self.generator, self.seed = whole.digest + name, whole.generator, whole.seed
+        self.remote, self.concurrency = whole.remote, concurrency(whole)
         self.block, self.shard_size, self.group_size = whole.block, whole.shard_size, whole.group_size
-        self.concurrency = concurrency(whole)
+        self.ramp = bisect_left(self.indices, whole.ramp)
+        self.by_shape: NDArray[np.int64] | None = None  # the order to shuffle from, where blocks are incomplete
+        if not isinstance(self.indices, range) or first % whole.block:
+            self._arrange(as_array(self.indices))
 
     def __len__(self) -> int:
-        return self._length
+        return len(self.indices)
+
+    def read(self, start: int, stop: int) -> list[Episode]:
+        """The part's own episodes `start` to `stop - 1`. Each keeps the index that it has in the whole."""
+        wanted = self.indices[start:stop]
+        if isinstance(wanted, range):
+            return self.whole.read(wanted.start, wanted.stop)
+        episodes = []
+        for run in np.split(wanted, np.flatnonzero(np.diff(wanted // self.group_size) > 1) + 1):
+            neighbours = self.whole.read(int(run[0]), int(run[-1]) + 1)
+            episodes += [neighbours[offset] for offset in run - run[0]]
+        return episodes
+
+    def _arrange(self, indices: NDArray[np.int64]) -> None:
+        self.block = common_run(indices, self.whole.block)
+        ramp = min(len(indices), round_up(self.ramp, self.whole.block))
+        rest = order_by_shape(indices[ramp:], self.whole.block, self.block)
+        self.by_shape = np.concatenate([np.arange(ramp), ramp + rest])
+        # A shard's worth of the part, so that a window of the shuffle opens no more shards than it does in the whole.
+        self.shard_size = max(1, len(indices) // len(np.unique(indices // self.whole.shard_size)))
 
 
-class Mix:
-    """Several sources, drawn in proportion to their weights. `Batch.source` numbers them in the order given."""
+class Head(Part):
+    """The first episodes of a source. They load exactly as a release of only those episodes would.
 
-    def __init__(self, weights: Mapping[SourceLike, float], *, allow_shared_seed: bool = False) -> None:
-        if not isinstance(weights, Mapping) or not weights:
-            raise LoaderError("a mix takes a mapping from each release to its weight")
-        for source, weight in weights.items():
-            if not isinstance(weight, Real) or not 0 < float(weight) < math.inf:
-                raise LoaderError(f"the weight of {source} must be a finite number above 0, not {weight!r}")
-        self.sources = [open_source(source) for source in weights]
-        # Decimal fractions, so that 0.7 : 0.3 and 7 : 3 are the same mix.
-        exact = [Fraction(str(float(weight))) for weight in weights.values()]
-        self.shares = [weight / sum(exact) for weight in exact]
-        for first, second in combinations(self.sources, 2):
-            if first.seed == second.seed and not allow_shared_seed:
+    Args:
+        source: A path, an s3:// URI, an open release, a part of one, or `factory.stream(...)`.
+        n: How many episodes to keep.
+    """
+
+    def __init__(self, source: SourceLike, n: int) -> None:
+        opened, n = open_source(source), whole_number("n", n, 1)
+        if n > len(opened):
+            raise LoaderError(f"{opened.uri} has {len(opened):,} episodes, not {n:,}")
+        whole, indices = whole_and_indices(opened)
+        super().__init__(whole, indices[:n])
+        self.digest = f"{opened.digest}[:{n}]"
+
+
+class Select(Part):
+    """The episodes of a release whose ω meets a condition. `indices` lists them.
+
+    Args:
+        source: A path, an s3:// URI, an open release or a part of one.
+        where: Takes an episode's ω, and says whether to keep the episode. By default all are kept.
+        block: Keep only whole runs of this many episodes of one shape, so that a batch size that divides it
+            always gives one shape and one split. By default no episode that meets the condition is dropped.
+    """
+
+    def __init__(
+        self, source: SourceLike, where: Callable[[dict[str, Any]], object] | None = None, *, block: int = 1
+    ) -> None:
+        whole, within = whole_and_indices(open_source(source))
+        if not isinstance(whole, Release):
+            raise LoaderError(f"{whole.uri} has no stored ω to select by: build a release")
+        if whole_number("block", block, 1) not in (sizes := uniform_batch_sizes(whole.block)):
+            raise LoaderError(f"block must divide the release's own; these work: {', '.join(map(str, sizes))}")
+        indices = as_array(within) if where is None else _matching(whole, as_array(within), where)
+        kept = indices[in_full_runs(indices, whole.block, block)]
+        if len(indices) and not len(kept):
+            raise LoaderError(f"no {block} of the {len(indices):,} selected episodes share a block: lower block")
+        super().__init__(whole, kept)
+
+
+def _matching(release: Release, indices: NDArray[np.int64], where: Callable[[Any], object]) -> NDArray[np.int64]:
+    if not callable(where):
+        raise LoaderError('where is a function of ω, such as lambda omega: omega["scm"]["family"] == "hybrid"')
+
+    def in_shard(candidates: NDArray[np.int64]) -> NDArray[np.int64]:
+        omegas, kept = release.omegas(int(candidates[0]) // release.shard_size), []
+        for index in candidates.tolist():
+            try:
+                kept.append(bool(where(omegas[index])))
+            except KeyError as error:
                 raise LoaderError(
-                    f"{first.uri} and {second.uri} both have seed {first.seed}, so they share latent tasks: "
-                    "build one with another seed, or pass allow_shared_seed=True"
-                )
+                    f"the ω of episode {index} has no key {error}: it holds only what that episode drew, "
+                    "so test for the key first"
+                ) from error
+        return candidates[kept]
+
+    shards = np.split(indices, np.flatnonzero(np.diff(indices // release.shard_size)) + 1)
+    with ThreadPoolExecutor(concurrency(release)) as threads:
+        return np.concatenate(list(threads.map(in_shard, shards)))

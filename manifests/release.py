@@ -11,10 +11,12 @@ from manifests.episode import Episode
 from manifests.errors import DamageError, ReleaseError
 from manifests.reader import ShardReader
 from manifests.storage import Storage
+from manifests.verify import read_shard_manifest
 from manifests.versions import find_manifest, read_manifest, version_path
 
 OPEN_SHARDS = 64  # shards whose index a process keeps; none of them holds a file descriptor
-_GROUPS_A_READ = 8
+ENDLESS = 2**62  # the length of a sequence of episodes that never runs out
+_GROUPS_PER_READ = 8
 
 
 def open_release(location: str | os.PathLike[str], version: int | None = None) -> "Release":
@@ -37,7 +39,19 @@ class Release(Sequence[Episode]):
         self.name, self.seed, self.ordered = self.manifest.name, self.manifest.seed, self.manifest.ordered
         self.block, self.shard_size = self.manifest.block, self.manifest.shard_size
         self.group_size = self.manifest.group_size
+        self.generator = self.manifest.recipe.get("generator", "oprior")
         self._reader = functools.lru_cache(OPEN_SHARDS)(self._new_reader)
+
+    @property
+    def ramp(self) -> int:
+        """How many episodes at the start run from easy to hard. Those past a curriculum's horizon are all alike."""
+        curriculum = self.manifest.recipe.get("curriculum") or {}
+        return min(len(self), curriculum.get("horizon", len(self))) if self.ordered else 0
+
+    def omegas(self, shard: int) -> dict[int, dict[str, Any]]:
+        """The ω of a shard's episodes by index, from its manifest. No table is read."""
+        records = read_shard_manifest(self.storage, shard, self.manifest.shards[shard]).episodes
+        return {record.index: record.omega for record in records}
 
     def read(self, start: int, stop: int) -> list[Episode]:
         """Episodes `start` to `stop - 1`, from only the groups that hold them."""
@@ -57,20 +71,17 @@ class Release(Sequence[Episode]):
     @overload
     def __getitem__(self, index: int) -> Episode: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Episode]: ...
-    def __getitem__(self, index: int | slice) -> Episode | list[Episode]:
+    def __getitem__(self, index: slice) -> "ReleaseSlice": ...
+    def __getitem__(self, index: int | slice) -> "Episode | ReleaseSlice":
         if isinstance(index, slice):
-            wanted = range(len(self))[index]
-            return self.read(wanted[0], wanted[-1] + 1) if wanted and wanted.step == 1 else [self[i] for i in wanted]
+            return ReleaseSlice(self, range(len(self))[index])
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no episode {index} in a release of {len(self):,}")
         start = operator.index(index) % len(self)
         return self.read(start, start + 1)[0]
 
     def __iter__(self) -> Iterator[Episode]:
-        step = self.group_size * (_GROUPS_A_READ if self.remote else 1)
-        for start in range(0, len(self), step):
-            yield from self.read(start, min(start + step, len(self)))
+        return iter(self[:])
 
     def __repr__(self) -> str:
         return f"<Release {self.uri}, version {self.manifest.version}: {len(self):,} episodes>"
@@ -83,6 +94,43 @@ class Release(Sequence[Episode]):
     def _new_reader(self, _process: int, number: int) -> ShardReader:
         """Cached by process, since a forked child must not share its parent's locks and connections."""
         return ShardReader(self.storage, self.manifest, number, self.manifest.shards[number])
+
+
+class ReleaseSlice(Sequence[Episode]):
+    """`release[start:stop]`: episodes that are read when they are asked for, and a source for the loader."""
+
+    def __init__(self, release: Release, indices: range) -> None:
+        self.release, self.indices = release, indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    @overload
+    def __getitem__(self, index: int) -> Episode: ...
+    @overload
+    def __getitem__(self, index: slice) -> "ReleaseSlice": ...
+    def __getitem__(self, index: int | slice) -> "Episode | ReleaseSlice":
+        if isinstance(index, slice):
+            return ReleaseSlice(self.release, self.indices[index])
+        return self.release[self.indices[index]]
+
+    def __iter__(self) -> Iterator[Episode]:
+        release, indices = self.release, self.indices
+        if indices.step != 1:
+            yield from map(release.__getitem__, indices)
+            return
+        size = release.group_size * (_GROUPS_PER_READ if release.remote else 1)
+        for start in range(indices.start - indices.start % size, indices.stop if indices else 0, size):
+            yield from release.read(max(start, indices.start), min(start + size, indices.stop))
+
+    def __add__(self, other: Sequence[Episode]) -> list[Episode]:
+        return [*self, *other]
+
+    def __radd__(self, other: Sequence[Episode]) -> list[Episode]:
+        return [*other, *self]
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} episodes of {self.release.uri}: {self.indices}>"
 
 
 def _reopen(storage: Storage, paths: tuple[str, ...], digest: str) -> Release:

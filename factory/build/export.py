@@ -10,6 +10,7 @@ import numpy as np
 
 from factory.build.driver import Progress, quiet
 from factory.errors import FactoryError
+from loaders.scaling import clipped_and_standardised
 from manifests import Episode, Release
 from manifests.release import uniform_batch_sizes
 from manifests.storage import local_path
@@ -29,7 +30,15 @@ def export_hdf5(
     overwrite: bool = False,
     progress: Progress = quiet,
 ) -> None:
-    """Write every episode in index order. The file appears whole or not at all."""
+    """Write every episode in index order, scaled as in those projects' own dumps. The file appears whole or not at all.
+
+    Args:
+        release: It must hold one kind of task.
+        target: The local file to write.
+        batch_size: The size that the dump will be read at, which is refused unless it divides the block.
+        overwrite: Replace `target` if it exists.
+        progress: Is told how many episodes are written.
+    """
     sizes = uniform_batch_sizes(release.block)
     if batch_size is not None and batch_size not in sizes:
         raise FactoryError(
@@ -70,7 +79,7 @@ def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:
     x = dump.create_dataset("X", (n, 0, 0), "f4", maxshape=(None,) * 3, chunks=chunk)
     y = dump.create_dataset("y", (n, 0), "f4", maxshape=(None,) * 2, chunks=chunk[:2])
     sizes = np.empty((4, n), np.int32)
-    unread = iter(release)
+    unread = map(clipped_and_standardised, release)
     for start in range(0, n, group):
         episodes = list(islice(unread, group))
         if any(bool(episode.n_classes) != bool(first.n_classes) for episode in episodes):

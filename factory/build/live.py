@@ -16,8 +16,7 @@ from factory.prior.identity import PRIOR_VERSION, worker_environment
 from factory.prior.streams import MAX_SEED
 from factory.recipes import Recipe, load_recipe
 from manifests import Episode
-
-ENDLESS = 2**62
+from manifests.release import ENDLESS
 
 
 def stream(
@@ -66,7 +65,10 @@ class LiveStream:
         self.uri = f"the live stream of {recipe.name}"
         self.block = recipe.shape.block
         self.shard_size, self.group_size = choose_layout(recipe)
-        self.ordered = recipe.ordered or length == ENDLESS  # episodes that never repeat gain nothing from a shuffle
+        self.generator = recipe.generator
+        horizon = recipe.curriculum.horizon if recipe.curriculum else 0
+        # Episodes that never repeat gain nothing from a shuffle.
+        self.ramp = length if length == ENDLESS else min(horizon, length)
         self.concurrency = 2 * workers  # so that a worker's next task is always waiting
         identity = [recipe.model_dump(mode="json"), length, seed, PRIOR_VERSION]
         self.digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()

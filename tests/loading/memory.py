@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from torch.utils.data import IterableDataset
 
 from manifests import Episode
 
@@ -14,7 +15,8 @@ class MemorySource:
     shard_size: int = 16
     group_size: int = 4
     seed: int = 0
-    ordered: bool = False
+    ramp: int = 0
+    generator: str = "oprior"
     remote: bool = False
     uri: str = "memory"
     reads: list = field(default_factory=list)
@@ -38,6 +40,16 @@ class MemorySource:
         x = np.full((rows, features), index + 1, np.float32)
         types, imputation = ("count",) * features, ("mean",) * features
         return Episode(index, x, np.arange(rows) % 2, missing, 4 + shape % 5, 2, types, imputation, 0, "{}")
+
+
+class Wrapped(IterableDataset):
+    """How users put a loader under a `DataLoader`."""
+
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __iter__(self):
+        return iter(self.loader)
 
 
 def indices(batches):

@@ -80,7 +80,7 @@ def test_a_state_follows_its_release_to_a_copy_and_to_its_version_in_a_grown_rel
         EpisodeLoader(grown).load_state_dict(loader.state_dict())
     again = EpisodeLoader(open_release(grown, version=1))
     again.load_state_dict(loader.state_dict())
-    assert indices(again) == indices(loader)
+    assert indices(again) == indices(loader)[20:]
 
 
 def test_a_late_resume_opens_no_finished_shard(tmp_path):

@@ -3,6 +3,7 @@
 import math
 import tracemalloc
 from collections import Counter
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from loaders import EpisodeLoader, Head, LoaderError, Mix
 from loaders.order import WINDOW_SHARDS, permuted
+from manifests.release import ENDLESS
 from tests.loading.memory import MemorySource, indices
 
 sources = st.builds(
@@ -84,11 +86,32 @@ def test_shuffling_mixes_the_shards_of_one_window_at_a_time():
     assert sum(a != b for a, b in pairwise(window)) > 2 * WINDOW_SHARDS
 
 
-def test_a_curriculum_keeps_its_order_unless_asked():
-    curriculum = MemorySource(64, ordered=True)
-    assert indices(EpisodeLoader(curriculum, steps=32)) == list(range(64)) * 2
-    assert indices(EpisodeLoader(curriculum, shuffle=True)) != list(range(64))
-    assert indices(EpisodeLoader(MemorySource(64), shuffle=False)) == list(range(64))
+@given(sources, st.integers(1, 200), st.sampled_from([1, 2]))
+def test_a_ramp_comes_in_order_once_and_every_pass_is_whole(source, ramp, batch_size):
+    source.ramp = min(ramp, len(source))
+    loader = EpisodeLoader(source, 1)
+    first, second = indices(loader), indices(loader)
+    assert first[: source.ramp] == list(range(source.ramp))
+    assert sorted(first) == sorted(second) == list(range(len(source)))
+    assert second == indices(EpisodeLoader(replace(source, ramp=0), 1, steps=2 * len(source)))[len(source) :]
+    if source.block % batch_size == 0:
+        assert all(len(set((batch.index // source.block).tolist())) == 1 for batch in EpisodeLoader(source, batch_size))
+
+
+def test_what_follows_a_ramp_is_shuffled_and_either_order_can_be_asked_for():
+    curriculum = MemorySource(200, ramp=20)
+    assert indices(EpisodeLoader(curriculum))[24:] != list(range(24, 200))
+    assert indices(EpisodeLoader(curriculum, shuffle=True))[:20] != list(range(20))
+    assert indices(EpisodeLoader(curriculum, shuffle=False, steps=100)) == list(range(200)) * 2
+
+
+def test_an_endless_stream_never_repeats_whether_a_loop_is_left_or_an_epoch_is_set():
+    loader, seen = EpisodeLoader(MemorySource(ENDLESS, ramp=ENDLESS)), []
+    assert indices(islice(loader, 2)) + indices(islice(loader, 2)) == list(range(16))
+    for epoch in range(3):
+        loader.set_epoch(epoch)
+        seen += indices(islice(loader, 4))
+    assert len(set(seen)) == 48
 
 
 def test_fixed_and_endless_steps_run_through_the_same_cycles():
@@ -129,7 +152,7 @@ def test_the_end_of_a_huge_release_is_reached_without_walking_there():
 
 
 def test_a_mix_follows_its_weights_and_says_where_each_episode_came_from():
-    parts = [MemorySource(100, seed=1), MemorySource(40, block=4, seed=2), MemorySource(64, seed=3, ordered=True)]
+    parts = [MemorySource(100, seed=1), MemorySource(40, block=4, seed=2), MemorySource(64, seed=3, ramp=64)]
     batches = list(EpisodeLoader(Mix(dict(zip(parts, [0.6, 0.3, 0.1], strict=True))), steps=200))
     for number, (part, expected) in enumerate(zip(parts, [120, 60, 20], strict=True)):
         own = [batch for batch in batches if batch.source.tolist() == [number] * 4]
@@ -144,6 +167,23 @@ def test_releases_that_share_a_seed_mix_only_on_request():
     with pytest.raises(LoaderError, match="a and b both have seed 0"):
         Mix(twins)
     assert len(indices(EpisodeLoader(Mix(twins, allow_shared_seed=True)))) == 64
+
+
+def test_one_seed_under_two_generators_shares_no_tasks():
+    assert len(EpisodeLoader(Mix({MemorySource(32): 1, MemorySource(32, generator="tabicl-v2"): 1}))) == 16
+
+
+def test_torchrun_without_a_process_group_still_splits_the_episodes(monkeypatch):
+    source = MemorySource(64)
+    expected = [indices(loader) for loader in ranks(source, 4, 2)]
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank in range(2):
+        monkeypatch.setenv("RANK", str(rank))
+        assert indices(EpisodeLoader(source)) == expected[rank]
+    assert len(indices(EpisodeLoader(source, rank=0, world_size=1))) == 64
+    monkeypatch.setenv("RANK", "first")
+    with pytest.raises(LoaderError, match="RANK and WORLD_SIZE must be whole numbers"):
+        EpisodeLoader(source)
 
 
 @pytest.mark.parametrize("weight", [0, -1, math.nan, math.inf, "1"])

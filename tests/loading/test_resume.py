@@ -1,6 +1,7 @@
 """Saving the position, and going on from it."""
 
 import json
+import math
 from itertools import islice
 
 import pytest
@@ -106,10 +107,46 @@ def test_fixed_steps_go_straight_on_when_the_next_epoch_has_another_batch_size()
     assert seen + indices(again) == indices(EpisodeLoader(source, steps=18))
 
 
-def test_a_loop_left_early_is_continued_by_the_next():
-    loader, whole = EpisodeLoader(MemorySource(40)), EpisodeLoader(MemorySource(40))
-    pieces = [indices(islice(loader, count)) for count in (3, 7, 10)]
-    assert [pieces[0] + pieces[1], pieces[2]] == [indices(whole), indices(whole)]
+@pytest.mark.parametrize("steps", [None, 6])
+@pytest.mark.parametrize("taken", [1, 3])
+def test_a_pass_left_early_neither_shortens_nor_moves_the_next(steps, taken):
+    loader, whole = (EpisodeLoader(MemorySource(40), steps=steps) for _ in range(2))
+    for _ in range(2):
+        epoch = indices(whole)
+        assert indices(islice(loader, taken)) == indices(islice(loader, taken)) == epoch[: 4 * taken]
+        assert indices(islice(loader, len(loader))) == epoch
+
+
+@pytest.mark.parametrize("done", [3, 9])
+def test_a_peek_after_a_resume_keeps_the_restored_place(done):
+    source = MemorySource(40)
+    loader, epoch = EpisodeLoader(source), indices(EpisodeLoader(source))
+    list(islice(loader, done))
+    again = resumed(loader.state_dict(), source)
+    next(iter(again))
+    again.set_epoch(0)
+    next(iter(again))
+    assert indices(again) == epoch[4 * done :]
+
+
+def test_a_peek_inside_a_loop_changes_neither_the_loop_nor_its_state():
+    loader, plain = EpisodeLoader(MemorySource(40)), EpisodeLoader(MemorySource(40))
+    for batch, expected in zip(loader, plain, strict=True):
+        next(iter(loader))
+        assert (indices([batch]), loader.state_dict()) == (indices([expected]), plain.state_dict())
+
+
+def test_an_endless_loop_is_continued_and_a_finite_one_is_on_request():
+    source = MemorySource(40)
+    endless, finite, epoch = (
+        EpisodeLoader(source, steps=math.inf),
+        EpisodeLoader(source),
+        indices(EpisodeLoader(source)),
+    )
+    assert indices(islice(endless, 3)) + indices(islice(endless, 7)) == epoch
+    begun = indices(islice(finite, 3))
+    finite.load_state_dict(finite.state_dict())
+    assert begun + indices(finite) == epoch
 
 
 def test_a_late_resume_reads_only_what_is_left():

@@ -41,9 +41,10 @@ def run_rank(rank, release, one_shard, folder):
     loader = EpisodeLoader(release, 4)  # made before the process group, as scripts often do
     dist.init_process_group("gloo", init_method=(folder / "store").as_uri(), rank=rank, world_size=2)
     model = torch.nn.parallel.DistributedDataParallel(new_model())
-    seen = fit(model, islice(loader, STEPS_BEFORE_SAVING))
+    epoch = iter(loader)
+    seen = fit(model, islice(epoch, STEPS_BEFORE_SAVING))
     torch.save({"loader": loader.state_dict(), "model": model.module.state_dict()}, folder / f"{rank}.pt")
-    seen += fit(model, loader)
+    seen += fit(model, epoch)
     report = {"seen": seen, "weight": model.module.weight.item()}
     report["one shard"] = fit(model, EpisodeLoader(one_shard, 2))
     report["alone"] = indices(EpisodeLoader(release, 4, rank=0, world_size=1))

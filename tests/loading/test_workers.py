@@ -13,11 +13,12 @@ from itertools import islice
 
 import psutil
 import pytest
+from torch.utils.data import DataLoader
 
 from loaders import EpisodeLoader, LoaderError, Mix, reading
 from loaders.sources import REMOTE_READS
 from manifests import open_release
-from tests.loading.memory import MemorySource, indices
+from tests.loading.memory import MemorySource, Wrapped, indices
 from tests.support import write_release
 
 forking = pytest.mark.parametrize("start_method", ["fork"], indirect=True)
@@ -77,7 +78,7 @@ def test_a_loader_pickles_with_its_place_and_its_workers_end_with_it(uneven, sta
 
 @forking
 def test_a_forked_copy_of_a_loader_starts_its_own_workers(uneven, start_method):
-    loader, expected = EpisodeLoader(uneven, num_workers=1), indices(EpisodeLoader(uneven))[4:]
+    loader, expected = EpisodeLoader(uneven, num_workers=1), indices(EpisodeLoader(uneven))
     next(iter(loader))
 
     def finish():
@@ -113,11 +114,22 @@ def test_a_killed_job_leaves_no_workers_and_disturbs_no_other_loader(uneven, sta
     ours, expected = EpisodeLoader(uneven, num_workers=1), indices(EpisodeLoader(uneven))
     with subprocess.Popen([sys.executable, "-c", script, uneven], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         job.stdout.readline()
-        begun = indices(islice(ours, 2))
+        loop = iter(ours)
+        begun = indices(islice(loop, 2))
         assert len(psutil.Process(job.pid).children()) == 2
         job.kill()
         assert job.stdout.read() == b""  # the pipe closes only when its workers have ended too
-    assert begun + indices(ours) == indices(EpisodeLoader(uneven, num_workers=1)) == expected
+    assert begun + indices(loop) == indices(EpisodeLoader(uneven, num_workers=1)) == expected
+
+
+@forking
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_dataloader_worker_is_refused_since_its_copy_would_repeat_episodes_or_epochs(start_method, workers):
+    wrapped = Wrapped(EpisodeLoader(MemorySource(40)))
+    with pytest.raises(LoaderError, match="loop over the loader itself"):
+        list(DataLoader(wrapped, batch_size=None, num_workers=workers))
+    in_process, plain = DataLoader(wrapped, batch_size=None), EpisodeLoader(MemorySource(40))
+    assert [indices(in_process), indices(in_process)] == [indices(plain), indices(plain)]
 
 
 def test_remote_reads_overlap():

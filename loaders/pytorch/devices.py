@@ -5,7 +5,7 @@ from itertools import chain, pairwise
 
 import torch
 
-from loaders.batch import Batch
+from loaders.pytorch.batch import Batch
 from loaders.schedule import Step
 
 

@@ -1,5 +1,6 @@
 """The batches and dumps that other projects' trainers take."""
 
+from dataclasses import replace
 from itertools import islice
 
 import h5py
@@ -9,7 +10,8 @@ import torch
 from click.testing import CliRunner
 
 from factory.cli import main
-from loaders import EpisodeLoader, LoaderError, PFNBatches, TabICLBatches
+from loaders import EpisodeLoader, LoaderError, PFNBatches, TabICLBatches, collate
+from loaders.scaling import clipped_and_standardised
 from manifests import open_release
 from tests.support import make_episode, write_release
 from tests.support.damage import damage_shard
@@ -24,18 +26,60 @@ def export(release, target, *options):
     return CliRunner().invoke(main, ["export", str(release), "--to", str(target), *options], catch_exceptions=False)
 
 
+def scaled(path, batch):
+    release = open_release(path)
+    return collate([clipped_and_standardised(release[index]) for index in batch.index.tolist()]).x
+
+
+def wild(index, n_classes=0):
+    """Far past float16, with outliers in the support and in the queries, a constant column and a rare flag."""
+    episode = make_episode(index, rows=100, features=5, n_support=60, n_classes=n_classes)
+    tails = np.random.default_rng(index).standard_cauchy((100, 6)).astype(np.float32)
+    x = tails[:, :5] * np.float32([1e5, 1, 1e-3, 0, 0])
+    x[7, 4], x[80, 0] = 1, 1e30
+    return replace(episode, x=x, y=episode.y if n_classes else 1e5 * tails[:, 5])
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_support_rows_are_scaled_as_tabicl_scales_them_and_no_query_has_a_say(index):
+    from tabicl.prior._reg2cls import outlier_removing, standard_scaling
+
+    episode = wild(index)
+    ours = clipped_and_standardised(episode)
+    theirs = standard_scaling(outlier_removing(torch.from_numpy(np.c_[episode.x, episode.y][:60])))
+    np.testing.assert_allclose(np.c_[ours.x, ours.y][:60], theirs, atol=1e-4)
+    episode.x[61:], episode.y[61:] = 1e9, -1e9
+    moved = clipped_and_standardised(episode)
+    assert np.array_equal(moved.x[:61], ours.x[:61]) and np.array_equal(moved.y[:61], ours.y[:61])
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_no_adapter_or_dump_hands_over_a_value_that_overflows_half_precision(tmp_path, n_classes):
+    path = write_release(tmp_path / "wild", 8, episode=lambda index: wild(index, n_classes))
+    (pfn,) = PFNBatches(EpisodeLoader(path, 8, shuffle=False))
+    x, y, *_ = next(iter(TabICLBatches(EpisodeLoader(path, 8, shuffle=False, num_workers=1))))
+    export(path, tmp_path / "dump.h5")
+    with h5py.File(tmp_path / "dump.h5") as dump:
+        assert np.array_equal(dump["X"], x) and np.array_equal(dump["y"], y)
+    assert torch.equal(pfn["x"], x) and torch.equal(pfn["y"], y)
+    assert x.abs().max() <= 100 and y.abs().max() <= 100
+    assert not n_classes or np.array_equal(y, [episode.y for episode in open_release(path)])
+
+
 def test_pfn_batches_go_on_through_the_data_from_one_epoch_to_the_next(uneven):
     prior = PFNBatches(EpisodeLoader(uneven, 4, steps=12))
     assert prior.num_steps == len(prior) == 12
     for given, batch in zip([*prior, *prior], EpisodeLoader(uneven, 4, steps=24), strict=True):
         assert [given.pop("train_test_split_index")] * 4 == batch.n_support.tolist()
-        torch.testing.assert_close(given, {"x": batch.x, "y": batch.y.float(), "target_y": batch.y.float()})
+        y = batch.y.float()
+        torch.testing.assert_close(given, {"x": scaled(uneven, batch), "y": y, "target_y": y})
 
 
 def test_tabicl_batches_never_end_and_have_one_split_in_each_micro_batch(uneven):
     batches = islice(TabICLBatches(EpisodeLoader(uneven, 12), micro_batch_size=4), 20)
     for given, batch in zip(batches, EpisodeLoader(uneven, 12, steps=20), strict=True):
-        torch.testing.assert_close(given, (batch.x, batch.y.float(), batch.n_features, batch.n_rows, batch.n_support))
+        counts = batch.n_features, batch.n_rows, batch.n_support
+        torch.testing.assert_close(given, (scaled(uneven, batch), batch.y.float(), *counts))
         assert all(len(micro.unique()) == 1 for sizes in given[3:] for micro in sizes.split(4))
 
 
@@ -77,7 +121,7 @@ def test_a_dump_holds_every_episode_under_the_names_that_both_projects_read(tmp_
     with h5py.File(tmp_path / "new" / "dump.h5") as dump:
         assert dump["problem_type"][()].decode() == ("classification" if n_classes else "regression")
         assert (len(dump["X"]), dump["max_num_classes"][0]) == (45, n_classes)
-        for at, episode in enumerate(open_release(release)):
+        for at, episode in enumerate(map(clipped_and_standardised, open_release(release))):
             rows, features = dump["num_datapoints"][at], dump["num_features"][at]
             assert dump["train_test_split_index"][at] == dump["single_eval_pos"][at] == episode.n_support
             np.testing.assert_array_equal(dump["X"][at, :rows, :features], episode.x, strict=True)
@@ -94,7 +138,7 @@ def test_a_dump_holds_every_episode_under_the_names_that_both_projects_read(tmp_
         (["gs://bucket/dump.h5"], "a local file"),
         ([""], "is empty"),
         ([".", "--overwrite"], "is a folder"),
-        ([f"{__file__}/out/dump.h5"], "test_trainers.py is a file, not a folder"),
+        ([f"{__file__}/out/dump.h5"], "test_adapters.py is a file, not a folder"),
     ],
 )
 def test_export_refuses_what_it_cannot_do_before_writing(uneven, tmp_path, monkeypatch, arguments, message):
@@ -120,7 +164,7 @@ def test_a_large_table_is_exported_whole_in_few_chunks(tmp_path):
     release = write_release(tmp_path / "large", 2, rows=3001, features=101, block=2, group_size=1)
     export(release, tmp_path / "dump.h5")
     with h5py.File(tmp_path / "dump.h5") as dump:
-        assert np.array_equal(dump["X"], [episode.x for episode in open_release(release)])
+        assert np.array_equal(dump["X"], [clipped_and_standardised(episode).x for episode in open_release(release)])
         assert dump["X"].id.get_num_chunks() <= 2 * 36
 
 

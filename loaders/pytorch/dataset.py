@@ -8,7 +8,11 @@ from manifests import Episode
 
 
 class EpisodeDataset(Dataset[Episode]):
-    """Episodes by index. Pass `collate_fn=loaders.collate` to the `DataLoader`."""
+    """Episodes by index. Pass `collate_fn=loaders.collate` to the `DataLoader`.
+
+    Args:
+        source: A path, an s3:// URI, an open release, a part of one, or `factory.stream(...)`.
+    """
 
     def __init__(self, source: SourceLike) -> None:
         self.source = open_source(source)

@@ -1,0 +1,8 @@
+"""All of the loader that imports torch."""
+
+from loaders.pytorch.adapters import PFNBatches, TabICLBatches
+from loaders.pytorch.batch import Batch, collate
+from loaders.pytorch.dataset import EpisodeDataset
+from loaders.pytorch.loader import EpisodeLoader
+
+__all__ = ["Batch", "EpisodeDataset", "EpisodeLoader", "PFNBatches", "TabICLBatches", "collate"]

@@ -1,0 +1,33 @@
+"""Checks a saved state against the loader that is to go on from it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from loaders.errors import LoaderError, whole_number
+from loaders.order import AFTER_RAMP, Order, Shuffle
+from loaders.schedule import Position
+
+
+def is_state_of(state: Mapping[str, Any], order: Order) -> bool:
+    """Whether the state was saved from these sources, weights and seed."""
+    return all(state.get(key) == order.identity[key] for key in ("releases", "weights", "seed"))
+
+
+def read_state(state: Mapping[str, Any], order: Order, shuffles: list[Shuffle]) -> tuple[Position, list[Shuffle]]:
+    """The state's position, and how each source is shuffled from there on. `shuffles` is what the loader asks for."""
+    keys = [*order.identity, *Position._fields]
+    if not isinstance(state, Mapping) or state.keys() != set(keys):
+        raise LoaderError(f"this is not a loader's state, which has the keys {', '.join(keys)}")
+    if state["releases"] != order.identity["releases"]:
+        raise LoaderError(f"this state was saved from another release, release version or selection than {order.name}")
+    # Version 0.1.0 never shuffled a curriculum, and a run keeps the order that it began with.
+    unshuffled: list[Shuffle] = [False if shuffle == AFTER_RAMP else shuffle for shuffle in shuffles]
+    if state["shuffle"] == unshuffled:
+        shuffles = unshuffled
+    for key, ours in (order.identity | {"shuffle": shuffles}).items():
+        if state[key] != ours:
+            raise LoaderError(f"this state was saved with {key} {state[key]!r}, but the loader has {ours!r}")
+    position = Position(*(whole_number(f"the state's {key}", state[key], 0) for key in Position._fields))
+    if position.consumed > order.length:
+        raise LoaderError(f"this state has consumed {position.consumed} of only {order.length} episodes")
+    return position, shuffles

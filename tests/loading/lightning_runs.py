@@ -1,0 +1,115 @@
+"""Real Lightning runs that record their batches and save wherever a trainer can."""
+
+import logging
+import math
+import warnings
+
+import lightning
+import torch
+
+from loaders import Batch, EpisodeLoader, Mix, PFNBatches, TabICLBatches
+from manifests.release import ENDLESS
+from tests.loading.memory import MemorySource
+
+HOOKS = ("batch_start", "batch_end", "validation_end", "epoch_end", "epoch_start")
+
+
+class Noise(MemorySource):
+    """Episodes that can still be told apart once an adapter has standardised them."""
+
+    def episode(self, index):
+        episode = super().episode(index)
+        episode.x[:] = torch.randn(episode.x.shape, generator=torch.Generator().manual_seed(index % 2**31 + self.seed))
+        return episode
+
+
+LOADERS = {
+    "one pass": lambda: EpisodeLoader(Noise(26), 4),
+    "steps": lambda: EpisodeLoader(Noise(32), 4, steps=3),
+    "endless": lambda: EpisodeLoader(Noise(16), 4, steps=math.inf),
+    "mix": lambda: EpisodeLoader(Mix({Noise(16): 2, Noise(16, seed=1000, ramp=8): 1}), 4, steps=3),
+    "live": lambda: EpisodeLoader(Noise(ENDLESS, ramp=ENDLESS), 4),
+    "pfn": lambda: PFNBatches(EpisodeLoader(Noise(32), 4, steps=3)),
+    "tabicl": lambda: TabICLBatches(EpisodeLoader(Noise(16), 4)),
+}
+
+
+def name_of(batch):
+    x = batch.x if isinstance(batch, Batch) else batch["x"] if isinstance(batch, dict) else batch[0]
+    return x[:, 0, 0].tolist()
+
+
+class Recorder(lightning.LightningModule):
+    def __init__(self, estimates_steps=False):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(()))
+        self.estimates_steps, self.trained, self.validated = estimates_steps, [], []
+
+    def training_step(self, batch, _):
+        self.trained.append(name_of(batch))
+        return self.weight.square()
+
+    def on_validation_start(self):
+        self.validated.append([])
+
+    def validation_step(self, batch, _):
+        self.validated[-1].append(name_of(batch))
+
+    def configure_optimizers(self):
+        if self.estimates_steps:  # as a one-cycle schedule does; Lightning then never loads a loader's state
+            assert self.trainer.estimated_stepping_batches
+        return torch.optim.SGD(self.parameters(), lr=0.01)
+
+
+class SaveEverywhere(lightning.Callback):
+    def __init__(self, folder):
+        self.folder, self.saved = folder, {}
+
+    def save(self, hook, trainer, module):
+        path = self.folder / f"{hook}-{trainer.global_step}.ckpt"
+        if not trainer.sanity_checking:
+            trainer.save_checkpoint(path)
+            self.saved[hook, len(module.trained)] = path
+
+    def on_train_epoch_start(self, trainer, module):
+        self.save("epoch_start", trainer, module)
+
+    def on_train_batch_start(self, trainer, module, *_):
+        self.save("batch_start", trainer, module)
+
+    def on_train_batch_end(self, trainer, module, *_):
+        self.save("batch_end", trainer, module)
+
+    def on_validation_end(self, trainer, module):
+        self.save("validation_end", trainer, module)
+
+    def on_train_epoch_end(self, trainer, module):
+        self.save("epoch_end", trainer, module)
+
+
+def fit(loader, module=None, validation=None, checkpoint=None, **options):
+    module = module or Recorder()
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+    with warnings.catch_warnings(action="ignore"):
+        trainer = lightning.Trainer(accelerator="cpu", **{"enable_checkpointing": False} | quiet | options)
+        trainer.fit(module, loader, validation, ckpt_path=checkpoint)
+    return module
+
+
+def wrong_resumes(kind, folder, *, validates=False, estimates_steps=False, at=None, **options):
+    """One run saves at every hook, and others resume from the steps `at`. Returns its batches, and where they differ."""
+
+    def run(**more):
+        validation = EpisodeLoader(Noise(32, seed=500), 4) if validates else None
+        limit = 2 if validates else 0
+        return fit(LOADERS[kind](), Recorder(estimates_steps), validation, limit_val_batches=limit, **options, **more)
+
+    saver = SaveEverywhere(folder)
+    whole, wrong = run(callbacks=[saver]), []
+    for (hook, done), path in saver.saved.items():
+        if done < len(whole.trained) and (at is None or done in at):
+            rest = run(checkpoint=path)
+            if rest.trained != whole.trained[done:] or any(seen != whole.validated[0] for seen in rest.validated):
+                wrong.append((hook, done, len(rest.trained), rest.trained == whole.trained[done:][: len(rest.trained)]))
+    return whole.trained, wrong
