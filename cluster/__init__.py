@@ -10,7 +10,13 @@ __all__ = ["Pool", "Scheduler", "SchedulerError", "open_scheduler", "usable_cpus
 
 
 def open_scheduler(workers: int | None, ray: str | None, environment: Mapping[str, str]) -> Scheduler:
-    """Ray if `ray` or RAY_ADDRESS names a cluster, else a pool. Workers start with `environment` set."""
+    """Ray if `ray` or RAY_ADDRESS names a cluster, and else a pool on this machine.
+
+    Args:
+        workers: The most tasks at a time. By default, one per core.
+        ray: "local", "auto" or the address of a Ray cluster.
+        environment: Variables to set in each worker before it starts.
+    """
     if address := ray or os.environ.get("RAY_ADDRESS"):
         from cluster.ray_cluster import RayCluster
 

@@ -5,6 +5,7 @@ start with their own environment, work from a notebook or an unguarded script, a
 """
 
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_c
 from multiprocessing.connection import Pipe
 from typing import Any
 
+from cluster.failure import result_or_raise
 from cluster.scheduler import RETRIES, R, Scheduler, SchedulerError, T, usable_cpus
 
 
@@ -35,7 +37,12 @@ class _Worker:
 
 
 class Pool(Scheduler):
-    """Each worker is tended by a thread, and is started when a task first needs it."""
+    """Worker processes, each served by one thread and started when a task first needs it.
+
+    Args:
+        workers: How many processes to run. By default, one per usable core.
+        environment: Variables to set in each worker before it starts.
+    """
 
     distributed = False
 
@@ -48,6 +55,7 @@ class Pool(Scheduler):
         self._closed = False
 
     def submit(self, function: Callable[..., R], *arguments: Any) -> Future[R]:
+        """Queue one call of an importable function."""
         return self._threads.submit(self._run, function, arguments)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -73,21 +81,19 @@ class Pool(Scheduler):
 
     def _run(self, function: Callable[..., R], arguments: tuple[Any, ...]) -> R:
         for _ in range(1 + RETRIES):
-            worker = self._own_worker()
+            worker = self._worker_of_this_thread()
             try:
                 worker.connection.send((function, arguments))
-                result, error = worker.connection.recv()
+                reply = worker.connection.recv_bytes()
             except (EOFError, OSError):
                 status = worker.stop()
                 continue
-            if error:
-                raise error
-            return result
+            return result_or_raise(pickle.loads(reply))
         raise SchedulerError(
             f"{1 + RETRIES} workers died on one task (status {status}): if memory ran out, use fewer workers"
         )
 
-    def _own_worker(self) -> _Worker:
+    def _worker_of_this_thread(self) -> _Worker:
         thread = threading.get_ident()
         with self._lock:
             if self._closed:

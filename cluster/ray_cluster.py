@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from cluster.failure import result_or_raise, run_task
 from cluster.scheduler import RETRIES, R, Scheduler, SchedulerError, T, usable_cpus
 
 # Ray reads these as it is imported.
-_PRIVATE = {
+_PRIVATE_CLUSTER_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite the name, this keeps every server on loopback on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
 }
@@ -20,13 +21,21 @@ _RECOUNT_SECONDS = 2.0
 
 
 class RayCluster(Scheduler):
+    """Ray's tasks behind the Scheduler's interface.
+
+    Args:
+        address: "local" for a private cluster, or "auto", HOST:PORT or ray://HOST:PORT for a running one.
+        workers: The size of a private cluster, or the most tasks at a time on a running one.
+        environment: Variables to set in each worker before it starts.
+    """
+
     distributed = True
 
     def __init__(self, address: str, workers: int | None, environment: Mapping[str, str]) -> None:
         # Under `uv run`, Ray would upload the working directory, releases and all, and install it on every node.
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         if address == "local":
-            os.environ.update(_PRIVATE)
+            os.environ.update(_PRIVATE_CLUSTER_SETTINGS)
         import ray
 
         self._ray: Any = ray
@@ -40,16 +49,16 @@ class RayCluster(Scheduler):
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         task = self._task(num_cpus=1, max_retries=RETRIES)
         for item in items:
-            while len(self._pending) >= self._most_pending():
+            while len(self._pending) >= self._max_pending():
                 yield from self._collect()
-            self._pending.append(task.remote(function, item))
+            self._pending.append(task.remote(self._pickle(function, item)))
         while self._pending:
             yield from self._collect()
 
     def on_each_node(self, function: Callable[[T], R], item: T) -> dict[str, R]:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        # Soft, so that a node that dies meanwhile is stood in for by another.
+        # Soft, so that a node that dies meanwhile is replaced by another.
         strategies = {
             f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})": NodeAffinitySchedulingStrategy(
                 node["NodeID"], True
@@ -61,7 +70,7 @@ class RayCluster(Scheduler):
             [result] = self.map(function, [item])
             return {"the first node": result}
         references = {
-            name: self._task(num_cpus=0, scheduling_strategy=strategy).remote(function, item)
+            name: self._task(num_cpus=0, scheduling_strategy=strategy).remote(self._pickle(function, item))
             for name, strategy in strategies.items()
         }
         return {name: self._result(reference, f"node {name}") for name, reference in references.items()}
@@ -90,9 +99,13 @@ class RayCluster(Scheduler):
             raise SchedulerError(f"cannot join Ray at {address}: {_last_line(error)}") from error
 
     def _task(self, **options: Any) -> Any:
-        return self._ray.remote(runtime_env={"env_vars": self._environment}, **options)(_call)
+        return self._ray.remote(runtime_env={"env_vars": self._environment}, **options)(run_task)
 
-    def _most_pending(self) -> int:
+    def _pickle(self, function: Callable[[T], R], item: T) -> bytes:
+        """Left to Ray, an import that fails while the task is unpickled would lose its cause."""
+        return self._ray.cloudpickle.dumps((function, (item,)))
+
+    def _max_pending(self) -> int:
         """Twice the cores, so that no worker waits for the driver and an autoscaler sees demand."""
         if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
             self._cpus, self._counted_at = int(self._ray.cluster_resources().get("CPU", 0)), time.monotonic()
@@ -104,19 +117,13 @@ class RayCluster(Scheduler):
 
     def _result(self, reference: Any, node: str) -> Any:
         try:
-            return self._ray.get(reference)
+            outcome = self._ray.get(reference)
         except self._ray.exceptions.RayError as error:
-            cause = getattr(error, "cause", None)
             if "ModuleNotFoundError" in str(error):
                 missing = re.findall(r"No module named \S+", str(error)) or ["a module is missing"]
                 raise SchedulerError(f"{node} does not have the same code installed: {missing[-1]}") from error
-            if isinstance(cause, Exception) and not isinstance(cause, self._ray.exceptions.RayError):
-                raise cause from error
             raise SchedulerError(f"Ray could not run a task on {node}: {_last_line(error)}") from error
-
-
-def _call(function: Callable[[T], R], item: T) -> R:
-    return function(item)
+        return result_or_raise(outcome)
 
 
 def _last_line(error: BaseException) -> str:

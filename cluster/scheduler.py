@@ -15,13 +15,17 @@ class SchedulerError(Exception):
 
 
 class Scheduler(ABC):
-    """Runs importable functions in other processes. An exception in a task is raised again in the caller."""
+    """Runs importable functions in other processes.
+
+    A task's exception is raised again in the caller. A failed import, or an exception that pickle cannot carry,
+    becomes a SchedulerError that quotes it. Either way, the worker's traceback is attached as a note.
+    """
 
     distributed: bool  # whether tasks may run on another machine
 
     @abstractmethod
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Results in the order they finish. Only a few items a worker are taken ahead."""
+        """Results in the order they finish. Only a few items per worker are taken ahead."""
 
     @abstractmethod
     def on_each_node(self, function: Callable[[T], R], item: T) -> dict[str, R]:

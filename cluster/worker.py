@@ -4,25 +4,22 @@ import os
 import queue
 import sys
 import threading
-import traceback
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import ForkingPickler
+
+from cluster.failure import Failure, run_task
 
 
 def serve(connection: Connection) -> None:
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
+    threading.Thread(target=_receive_tasks, args=(connection, tasks), daemon=True).start()
     while True:
-        task = tasks.get()
         try:
-            function, arguments = ForkingPickler.loads(task)
-            connection.send((function(*arguments), None))
-        except Exception as error:
-            error.add_note(f"In a worker:\n{traceback.format_exc()}")
-            connection.send((None, error))
+            connection.send(run_task(tasks.get()))
+        except Exception as error:  # the result cannot be pickled
+            connection.send(Failure.of(error))
 
 
-def _listen(connection: Connection, tasks: "queue.SimpleQueue[bytes]") -> None:
+def _receive_tasks(connection: Connection, tasks: "queue.SimpleQueue[bytes]") -> None:
     try:
         while True:
             tasks.put(connection.recv_bytes())

@@ -17,9 +17,10 @@ class _Factory(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when a pager or `head` closes the output
         except Exception as error:
-            from manifests import ReleaseError  # imported late to keep --help quick
+            from cluster import SchedulerError  # imported late to keep --help quick
+            from manifests import ReleaseError
 
-            if isinstance(error, FactoryError | ReleaseError | OSError):
+            if isinstance(error, FactoryError | ReleaseError | SchedulerError | OSError):
                 raise click.ClickException(str(error)) from error
             raise
 

@@ -5,8 +5,9 @@ import os
 
 import pytest
 
+from cluster import SchedulerError
 from factory.prior.identity import worker_environment
-from tests.release.chores import blas_threads, die_once
+from tests.release.chores import blas_threads, die_once, import_package, raise_awkwardly, write_broken_package
 from tests.release.helpers import tiny_recipe
 
 
@@ -36,3 +37,18 @@ class SchedulerContract:
     def test_blas_has_one_thread_whatever_the_shell_exports(self, scheduler):
         assert list(scheduler.map(blas_threads, [None])) == [{1}]
         assert set(scheduler.on_each_node(os.getenv, "OMP_NUM_THREADS").values()) == {"1"}
+
+    def test_an_error_that_cannot_travel_arrives_as_one_line(self, scheduler):
+        names = "HoldsALock NeedsTwoArguments RewordsItself ReopensAFile Local SystemExit ImportError"
+        for name in names.split():
+            with pytest.raises(SchedulerError) as caught:
+                list(scheduler.map(raise_awkwardly, [name]))
+            assert str(caught.value).endswith(f" failed: {name}: the cause")
+            assert "in raise_awkwardly" in caught.value.__notes__[0]
+
+    def test_a_failed_import_is_named_with_its_cause(self, scheduler, tmp_path):
+        write_broken_package(tmp_path, "boost")
+        with pytest.raises(SchedulerError) as caught:
+            scheduler.on_each_node(import_package, tmp_path / "boost")
+        cause = "XGBoostError: The library could not be loaded. Run `brew install libomp`."
+        assert str(caught.value).endswith(f"could not import boost: {cause}")
