@@ -11,6 +11,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from factory.prior.streams import stream
 from factory.study.sampling import at_most, observed_cells
+from factory.study.scoring.cuts import support_means
 from factory.study.scoring.metrics import classification_scores, regression_scores
 from factory.study.tables import RealTable
 from manifests import Episode
@@ -54,6 +55,12 @@ class Profile:
 
 
 def episode_task(episode: Episode, seed: int = 0) -> TaskDifficulty:
+    """Measure one cut of an episode.
+
+    Args:
+        episode: Its own support and queries are sampled down to the size of a cut.
+        seed: Chooses the rows, the columns and the trees.
+    """
     rows = np.arange(len(episode.y))
     x = observed_cells(episode)
     rng = stream(seed, "difficulty", episode.index)
@@ -71,6 +78,11 @@ def table_tasks(tables: Iterable[RealTable], seed: int = 0) -> list[TaskDifficul
 
 
 def profile(tasks: Sequence[TaskDifficulty]) -> Profile:
+    """Sum up how hard some tasks are.
+
+    Args:
+        tasks: Their measures, from `episode_task` or `table_tasks`.
+    """
     classification = [task for task in tasks if task.n_classes]
     return Profile(
         tasks=len(tasks),
@@ -106,8 +118,7 @@ def _measure(
     support, query = at_most(support, SUPPORT_ROWS, rng), at_most(query, QUERY_ROWS, rng)
     rows, n_support = np.concatenate([support, query]), len(support)
     x, y = x[np.ix_(rows, at_most(np.arange(x.shape[1]), COLUMNS, rng))], y[rows]
-    missing = np.isnan(x)
-    means = np.nansum(x[:n_support], axis=0, dtype=float) / (~missing[:n_support]).sum(axis=0).clip(1)
+    missing, means = np.isnan(x), support_means(x, n_support)
     filled = np.where(missing, means, x)
     filled = ((filled - means) / filled[:n_support].std(axis=0).clip(1e-12)).astype(np.float32)
     targets = np.eye(n_classes)[y] if n_classes else y[:, None].astype(float)

@@ -146,11 +146,11 @@ def _headlines(scores: Collection[dict[str, float]]) -> str:
 
 
 def _print(result: dict[str, Any], baseline: str) -> None:
-    from factory.study.scoring.metrics import METRICS
+    from factory.study.scoring.metrics import HEADLINES, METRICS
     from factory.words import count
 
     metrics = METRICS[result["task"]]
-    headline, n_tables = next(iter(metrics)), len(result["entries"][baseline]["tables"])
+    headline, n_tables = HEADLINES[result["task"]], len(result["entries"][baseline]["tables"])
     rows = []
     for label, entry in result["entries"].items():
         row = [label, *entry["mean"].values(), " ".join(f"{score:.3f}" for score in entry["by_seed"][headline])]

@@ -33,7 +33,7 @@ def tasks_of(estimator: Any) -> list[str]:
         kind = get_tags(estimator).estimator_type
     except AttributeError:  # it does not inherit from scikit-learn's classes
         kind = None
-    kind = kind or getattr(estimator, "_estimator_type", None)
+    kind = kind or getattr(estimator, "_estimator_type", "")
     return _TASKS.get(kind) or (["classification"] if hasattr(estimator, "predict_proba") else list(METRICS))
 
 

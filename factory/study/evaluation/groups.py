@@ -1,5 +1,6 @@
 """Sorts episodes into groups by one of their settings."""
 
+import difflib
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,12 +28,19 @@ def settings_of(episode: Episode) -> Settings:
 
 def check_key(key: str, settings: Sequence[Settings]) -> None:
     known = sorted(set().union(*settings))
-    if key not in known:
-        inside = [name for name in known if name.startswith(f"{key}.")]
-        children = dict.fromkeys(f"{key}.{name.removeprefix(f'{key}.').partition('.')[0]}" for name in inside)
-        if children:
-            raise FactoryError(f"{key} holds several settings: choose from {', '.join(children)}")
-        raise FactoryError(f"none of the episodes has the setting {key!r}: {suggestion(key, known)}")
+    if key in known:
+        return
+    inside = [name for name in known if name.startswith(f"{key}.")]
+    if inside:
+        raise FactoryError(
+            f"{key} holds several settings: choose from {', '.join(_cut_to(inside, key.count('.') + 2))}"
+        )
+    nearest = difflib.get_close_matches(key, known, n=1)
+    raise FactoryError(f"none of the episodes has the setting {key!r}: {suggestion(key, nearest or _cut_to(known, 2))}")
+
+
+def _cut_to(keys: Sequence[str], depth: int) -> list[str]:
+    return list(dict.fromkeys(".".join(key.split(".")[:depth]) for key in keys))
 
 
 def groups_by(key: str, settings: Sequence[Settings]) -> dict[str, list[int]]:

@@ -115,7 +115,10 @@ def _scorable(cut: Cut) -> Cut | None:
     return cut._replace(y=np.where(np.isin(cut.y, seen), np.searchsorted(seen, cut.y), -1), n_classes=len(seen))
 
 
+def support_means(x: NDArray[np.float32], n_support: int) -> NDArray[np.float64]:
+    """The mean of each column's observed support cells, or 0 where it has none."""
+    return np.nansum(x[:n_support], axis=0, dtype=float) / (~np.isnan(x[:n_support])).sum(axis=0).clip(1)
+
+
 def _imputed(cut: Cut) -> Cut:
-    context = cut.x[: cut.n_support]
-    means = np.nansum(context, axis=0, dtype=float) / np.maximum((~np.isnan(context)).sum(0), 1)
-    return cut._replace(x=np.where(np.isnan(cut.x), means.astype(np.float32), cut.x))
+    return cut._replace(x=np.where(np.isnan(cut.x), support_means(cut.x, cut.n_support).astype(np.float32), cut.x))
