@@ -19,7 +19,8 @@ from factory.study.ablation.workspace import Workspace
 from factory.study.learners import quick
 from factory.study.presets import PRESETS
 from factory.study.training.checkpoint import Checkpoint
-from factory.study.training.data import TrainingData
+from factory.study.training.data import TrainingData, content_digest
+from manifests import open_release
 from tests.study.learning import PROTOCOL, TINY_OPTIONS, factory, invoke, refusal, table, train_tiny, write_tables
 from tests.support import write_release
 
@@ -77,6 +78,15 @@ def test_another_version_of_a_library_discards_the_run(tmp_path, monkeypatch, li
     version = identity.metadata.version
     monkeypatch.setattr(identity.metadata, "version", lambda name: "0.1" if name == library else version(name))
     assert kept_names(tmp_path)[0] != before
+
+
+def test_equal_episodes_in_another_order_do_not_share_a_run(tmp_path, monkeypatch):
+    release, digests = open_release(write_release(tmp_path, 32)), []
+    for ramp in 0, 8, 16, 32:
+        monkeypatch.setattr(type(release), "ramp", ramp)
+        digests.append(content_digest(release, 16))
+    assert len(set(digests)) == 3
+    assert digests[2] == digests[3]  # both read all 16 in order
 
 
 def test_the_digests_cover_all_that_training_and_scoring_import():

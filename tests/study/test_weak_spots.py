@@ -20,6 +20,7 @@ from sklearn.metrics import roc_auc_score
 from factory import evaluate
 from factory.errors import FactoryError
 from factory.study.evaluation.groups import groups_by
+from manifests import open_release
 from tests.study.learning import factory, invoke, refusal, train_tiny
 from tests.support import make_episode, write_release
 
@@ -146,6 +147,7 @@ def test_the_command_scores_a_checkpoint_and_says_if_it_has_seen_the_release(rel
     assert f"{rows[0]['score']:.3f} ± {rows[0]['margin']:.3f}" in printed.stdout
     assert "scm.family: band" in printed.stdout and "Random forest" in printed.stdout
     assert "was trained on this release" in printed.stderr
+    assert evaluate(path, on=open_release(release)[:2], references=False).notes
     assert not evaluate(path, on=[episode(20)], references=False).notes
 
 

@@ -18,7 +18,8 @@ from factory.study.sampling import at_most
 from factory.study.scoring.cuts import episode_cut
 from factory.study.scoring.metrics import HEADLINES, Scores, margin, score_cuts, task_of
 from factory.words import count
-from manifests import Episode
+from manifests import Episode, Release
+from manifests.release import ReleaseSlice
 
 EPISODES = 200
 EPISODES_IN_MEMORY = 32
@@ -125,7 +126,8 @@ def evaluate_on_episodes(
         on_progress(start, len(positions))
         scored += _score([source[position] for position in positions[start:][:EPISODES_IN_MEMORY]], model, references)
     on_progress(len(positions), len(positions))
-    seen = hasattr(source, "digest") and source.digest in model.trained_on
+    release = source.release if isinstance(source, ReleaseSlice) else source
+    seen = isinstance(release, Release) and release.digest in model.trained_on
     return EpisodeEvaluation(model, scored, checked, skipped, seen)
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from factory.study.report.drawing import Line, line_path
 from factory.study.sampling import dotted_items
 from manifests import Release
-from manifests.verify import read_shard_manifest
 
 SHARDS = 24
 BINS = 8
@@ -37,14 +36,13 @@ def recipe_rows(recipes: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
 
 def curriculum_length(release: Release) -> int:
     """The episodes over which ω changes: all of them, unless a curriculum ends sooner."""
-    return min(len(release), (release.manifest.recipe.get("curriculum") or {}).get("horizon", len(release)))
+    return release.ramp or len(release)
 
 
 def sample_omegas(release: Release, stop: int) -> Omegas:
     """From the manifests of shards spread over the episodes before `stop`, so that no array is read."""
     numbers = np.unique(np.linspace(0, (stop - 1) // release.shard_size, SHARDS).round().astype(int)).tolist()
-    manifests = (read_shard_manifest(release.storage, number, release.manifest.shards[number]) for number in numbers)
-    return {record.index: record.omega for manifest in manifests for record in manifest.episodes if record.index < stop}
+    return {index: omega for number in numbers for index, omega in release.omegas(number).items() if index < stop}
 
 
 def family_mix(omegas: Omegas) -> dict[str, float]:

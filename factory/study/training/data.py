@@ -32,8 +32,8 @@ def shapes_of(release: Release) -> ShapeRanges:
 
 def content_digest(release: Release, n: int) -> str:
     """A digest of all that training reads of the first `n` episodes. Recipes that yield the same ones share it."""
-    layout = release.ordered, release.block, release.shard_size, release.group_size, shapes_of(release).classes[1]
-    digest = hashlib.sha256(repr(layout).encode())
+    order = min(release.ramp, n), release.block, release.shard_size, release.group_size
+    digest = hashlib.sha256(repr((order, shapes_of(release).classes[1])).encode())
     for episode in islice(release, n):
         digest.update(repr((episode.x.shape, episode.n_support, episode.n_classes)).encode())
         digest.update(episode.x.tobytes() + episode.y.tobytes())
