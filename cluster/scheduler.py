@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-RETRIES = 3  # of a task whose worker is lost, so tasks must be safe to repeat
+RETRIES = 3  # a task whose worker is lost runs again, so tasks must be safe to repeat
 
 
 class SchedulerError(Exception):

@@ -6,11 +6,27 @@ from typing import Any
 from loaders.errors import LoaderError, whole_number
 from loaders.order import AFTER_RAMP, Order, Shuffle
 from loaders.schedule import Position
+from loaders.sources import EpisodeSource, whole_and_indices
+from manifests import Release
 
 
 def is_state_of(state: Mapping[str, Any], order: Order) -> bool:
     """Whether the state was saved from these sources, weights and seed."""
-    return all(state.get(key) == order.identity[key] for key in ("releases", "weights", "seed"))
+    return _has_sources(state, order) and all(state.get(key) == order.identity[key] for key in ("weights", "seed"))
+
+
+def _has_sources(state: Mapping[str, Any], order: Order) -> bool:
+    saved = state.get("releases")
+    if not isinstance(saved, list) or len(saved) != len(order.sources):
+        return False
+    return all(_is_digest_of(digest, source) for digest, source in zip(saved, order.sources, strict=True))
+
+
+def _is_digest_of(saved: str, source: EpisodeSource) -> bool:
+    if saved == source.digest:
+        return True
+    whole, _ = whole_and_indices(source)
+    return isinstance(whole, Release) and saved == source.digest.replace(whole.digest, whole.crlf_digest())
 
 
 def read_state(state: Mapping[str, Any], order: Order, shuffles: list[Shuffle]) -> tuple[Position, list[Shuffle]]:
@@ -18,13 +34,13 @@ def read_state(state: Mapping[str, Any], order: Order, shuffles: list[Shuffle]) 
     keys = [*order.identity, *Position._fields]
     if not isinstance(state, Mapping) or state.keys() != set(keys):
         raise LoaderError(f"this is not a loader's state, which has the keys {', '.join(keys)}")
-    if state["releases"] != order.identity["releases"]:
+    if not _has_sources(state, order):
         raise LoaderError(f"this state was saved from another release, release version or selection than {order.name}")
     # Version 0.1.0 never shuffled a curriculum, and a run keeps the order that it began with.
     unshuffled: list[Shuffle] = [False if shuffle == AFTER_RAMP else shuffle for shuffle in shuffles]
     if state["shuffle"] == unshuffled:
         shuffles = unshuffled
-    for key, ours in (order.identity | {"shuffle": shuffles}).items():
+    for key, ours in (order.identity | {"releases": state["releases"], "shuffle": shuffles}).items():
         if state[key] != ours:
             raise LoaderError(f"this state was saved with {key} {state[key]!r}, but the loader has {ours!r}")
     position = Position(*(whole_number(f"the state's {key}", state[key], 0) for key in Position._fields))

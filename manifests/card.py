@@ -13,22 +13,23 @@ The first `n_support` rows are the labelled context, and the rest are queries.
 `y` holds class numbers, or regression targets where `n_classes` is 0.""",
     "zarr": """\
 The tables are in Zarr groups under `data/`, which `datasets` cannot read.
-It loads their catalogue instead: one row an episode, with its index, seed, digest and ω.""",
+It loads their catalogue instead: one row per episode, with its index, seed, digest and ω.""",
 }
 
 
 def dataset_card(manifest: Manifest) -> bytes:
     text = _text(manifest).encode()
-    return text + _seal(text)
+    return text + _hash_comment(text)
 
 
 def is_edited(card: bytes) -> bool:
     card = card.replace(b"\r\n", b"\n")  # Git's line ends are no edit
     text = card.rpartition(b"\n<!-- ")[0]
-    return card != text + _seal(text)
+    return card != text + _hash_comment(text)
 
 
-def _seal(text: bytes) -> bytes:
+def _hash_comment(text: bytes) -> bytes:
+    """The card's last line, by which a later build can tell whether the text was edited."""
     return f"\n<!-- {sha256(text)[:16]} -->\n".encode()
 
 
@@ -40,7 +41,7 @@ def _text(manifest: Manifest) -> str:
         options = "  field: episodes\n"
         paths = [shard_manifest_path(number, shard.manifest_sha256) for number, shard in enumerate(manifest.shards)]
     files = "\n".join(f"    - {path}" for path in paths)
-    lacks = "".join(f"- {sentence}\n" for sentence in manifest.lacks)
+    limits = "".join(f"- {sentence}\n" for sentence in manifest.lacks)
     return f"""\
 ---
 pretty_name: {json.dumps(f"{name} episodes, seed {manifest.seed}", ensure_ascii=False)}
@@ -78,4 +79,4 @@ factory rebuild path/to/this/folder/manifest.json --out remade
 ```
 
 Content digest: `{manifest.content}`
-""" + (f"\n## Limits of this generator\n\n{lacks}" if lacks else "")
+""" + (f"\n## Limits of this generator\n\n{limits}" if limits else "")

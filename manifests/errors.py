@@ -6,9 +6,11 @@ class ReleaseError(Exception):
 
 
 class DamageError(ReleaseError):
-    """A file is not what its manifest describes. Building it again mends it, unlike a failure to reach it."""
+    """A file is not what its manifest describes. A build can repair this, but not a failure to reach the file."""
 
 
 class MissingFileError(DamageError):
+    """Raised with the path of the file."""
+
     def __str__(self) -> str:
         return f"{self.args[0]} is missing"

@@ -20,21 +20,21 @@ def header_of(episode: Episode) -> Header:
     )
 
 
-def decode_group(data: bytes | memoryview, index: ShardIndex, position: int, size: int) -> list[Episode]:
+def decode_group(data: bytes | memoryview, index: ShardIndex, position: int, group_size: int) -> list[Episode]:
     """Raises ValueError where the index describes more than `data` holds. The arrays are aligned, writable copies."""
-    group, at = index.groups[position], position * size
-    x_at, y_at, bit_at, omega_at = group.x, group.y, group.missing, group.omega
+    group, first = index.groups[position], position * group_size
+    x_start, y_start, mask_start_bit, omega_start = group.x, group.y, group.missing, group.omega
     episodes = []
-    for number, header in enumerate(index.headers[at : at + size], index.first + at):
+    for number, header in enumerate(index.headers[first : first + group_size], index.first + first):
         shape, cells = (header.rows, header.features), header.rows * header.features
-        byte, bit = divmod(bit_at, 8)
+        byte, bit = divmod(mask_start_bit, 8)
         bits = np.unpackbits(np.frombuffer(data, np.uint8, (bit + cells + 7) // 8, byte), bitorder="little")
-        omega_end = omega_at + 4 + int.from_bytes(data[omega_at : omega_at + 4], "little")
+        omega_end = omega_start + 4 + int.from_bytes(data[omega_start : omega_start + 4], "little")
         episodes.append(
             Episode(
                 index=number,
-                x=np.frombuffer(data, np.uint8, 4 * cells, x_at).copy().view(np.float32).reshape(shape),
-                y=np.frombuffer(data, np.float32, header.rows, y_at).astype(
+                x=np.frombuffer(data, np.uint8, 4 * cells, x_start).copy().view(np.float32).reshape(shape),
+                y=np.frombuffer(data, np.float32, header.rows, y_start).astype(
                     np.int64 if header.n_classes else np.float32
                 ),
                 missing=bits[bit : bit + cells].view(np.bool_).reshape(shape),
@@ -43,9 +43,11 @@ def decode_group(data: bytes | memoryview, index: ShardIndex, position: int, siz
                 column_types=tuple(map(_TYPE_NAMES.__getitem__, header.column_types)),
                 imputation=tuple(map(_IMPUTATION_NAMES.__getitem__, header.imputation)),
                 attempt=header.attempt,
-                omega_json=str(data[omega_at + 4 : omega_end], "utf-8"),
+                omega_json=str(data[omega_start + 4 : omega_end], "utf-8"),
             )
         )
-        bits_taken = cells + -cells % index.mask_padding
-        x_at, y_at, bit_at, omega_at = x_at + 4 * cells, y_at + 4 * header.rows, bit_at + bits_taken, omega_end
+        mask_start_bit += cells + -cells % index.mask_padding  # rounded up to a multiple of the padding
+        x_start += 4 * cells
+        y_start += 4 * header.rows
+        omega_start = omega_end
     return episodes

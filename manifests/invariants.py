@@ -15,7 +15,7 @@ def violation(episode: Episode) -> str | None:
         return "x is not a float32 table"
     rows, features = x.shape
     if y.shape != (rows,) or y.dtype != (np.int64 if episode.n_classes else np.float32):
-        return "y is not one int64 class or one float32 target a row"
+        return "y is not one int64 class or one float32 target per row"
     if missing.shape != x.shape or missing.dtype != np.bool_:
         return "missing is not a boolean mask over x"
     if not 0 < episode.n_support < rows:
@@ -27,19 +27,19 @@ def violation(episode: Episode) -> str | None:
     if not episode.n_classes and not np.isfinite(y).all():
         return "y is not finite"
     if len(episode.column_types) != features or not _TYPES.issuperset(episode.column_types):
-        return "column_types is not one known type a feature"
+        return "column_types is not one known type per feature"
     if len(episode.imputation) != features or not _IMPUTATIONS.issuperset(episode.imputation):
-        return "imputation is not one known method a feature"
-    untouched = bytes([method == "none" for method in episode.imputation])
-    if missing.any() and (missing.reshape(-1) & np.frombuffer(untouched * rows, np.bool_)).any():
+        return "imputation is not one known method per feature"
+    not_imputed = bytes([method == "none" for method in episode.imputation])
+    if missing.any() and (missing.reshape(-1) & np.frombuffer(not_imputed * rows, np.bool_)).any():
         return "a column has missing cells but no imputation"
     return None
 
 
 def content_digest(episode: Episode) -> str:
     """Equal for equal tables, whatever their index, format or shard."""
-    facts = (*episode.x.shape, episode.n_support, episode.n_classes, *episode.column_types, *episode.imputation)
-    digest = xxhash.xxh3_128(" ".join(map(str, facts)).encode())
+    header = (*episode.x.shape, episode.n_support, episode.n_classes, *episode.column_types, *episode.imputation)
+    digest = xxhash.xxh3_128(" ".join(map(str, header)).encode())
     for array in (episode.x, episode.y, episode.missing):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

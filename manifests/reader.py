@@ -1,4 +1,4 @@
-"""Reads one shard. The manifest vouches for the index, and the index for every byte that is read."""
+"""Reads one shard. The manifest holds the index's hash, and the index holds a checksum of every byte that is read."""
 
 import threading
 from collections.abc import Callable
@@ -24,14 +24,14 @@ def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D
     return parse(model, text, storage.locate(path))
 
 
-class Excerpt:
+class BufferedRange:
     """Bytes of a file, held in memory."""
 
     def __init__(self, data: bytes | memoryview, start: int, file_size: int) -> None:
         self._data, self._start, self.size = memoryview(data), start, file_size
 
     @classmethod
-    def of(cls, file: File, start: int, stop: int) -> "Excerpt":
+    def of(cls, file: File, start: int, stop: int) -> "BufferedRange":
         return cls(file.read(start, stop), start, file.size)
 
     def read(self, start: int, stop: int) -> bytes | memoryview:
@@ -52,7 +52,7 @@ class ShardReader:
             index, files = self._opened = self._opened or self._open(self.open_files())
         size = self._spec.group_size
         positions = range(start // size, -(-stop // size))
-        if self._storage.remote and not isinstance(files[0], Excerpt):
+        if self._storage.remote and not isinstance(files[0], BufferedRange):
             files = self._fetch(index, files, positions)
         episodes = [episode for position in positions for episode in self._decode(index, files, position)]
         return episodes[start % size :][: stop - start]
@@ -60,62 +60,64 @@ class ShardReader:
     def open_files(self) -> list[File]:
         shard = self._shard
         paths = [shard.path + name for name in FILES[self._spec.format]]
-        files = self._each(self._open_file, paths)
+        files = self._map(self._open_file, paths)
         if (size := sum(file.size for file in files)) != shard.bytes:
             for path, file in zip(paths, files, strict=True):
                 self._storage.refuse_lfs_pointer(path, file.read(0, min(file.size, len(LFS_POINTER))))
-            raise self.damage(f"it holds {size:,} bytes, and the manifest lists {shard.bytes:,}")
+            raise self.damage_error(f"it holds {size:,} bytes, and the manifest lists {shard.bytes:,}")
         return files
 
-    def use(self, files: list[File]) -> None:
+    def read_from(self, files: list[File]) -> None:
         """Read from files that the caller has fetched already."""
         self._opened = self._open(files)
 
-    def damage(self, cause: str) -> DamageError:
+    def damage_error(self, cause: str) -> DamageError:
         return DamageError(f"{self._storage.locate(self._shard.path)} is damaged: {cause}")
 
     def _open_file(self, path: str) -> File:
         if not path.endswith(".json"):
             return self._storage.open(path)
         text = self._storage.read_text(path)  # Zarr's metadata, whose line ends Git may have changed
-        return Excerpt(text, 0, len(text))
+        return BufferedRange(text, 0, len(text))
 
     def _open(self, files: list[File]) -> tuple[ShardIndex, list[File]]:
+        """Read the index, and check it against the manifest and the files."""
         spec, shard, sizes = self._spec, self._shard, [file.size for file in files]
         path = index_path(self._number, shard.index_sha256)
         index = read_document(self._storage, path, ShardIndex, shard.index_sha256)
         expected = self._number * spec.shard_size, shard.episodes, -(-shard.episodes // spec.group_size), sizes
         if (index.first, len(index.headers), len(index.groups), index.sizes) != expected:
-            raise self.damage("its index describes another shard")
+            raise self.damage_error("its index describes another shard")
         for spans in (index.frame, *(group.spans for group in index.groups)):
             if not all(file < len(sizes) and start <= stop <= sizes[file] for file, start, stop in spans):
-                raise self.damage("its index points outside it")
-        frame = self._each(lambda span: checksum(files[span.file].read(span.start, span.stop)), index.frame)
+                raise self.damage_error("its index points outside it")
+        frame = self._map(lambda span: checksum(files[span.file].read(span.start, span.stop)), index.frame)
         if frame != index.frame_checksums:
-            raise self.damage("its metadata fails its checksum")
+            raise self.damage_error("its metadata fails its checksum")
         return index, files
 
     def _fetch(self, index: ShardIndex, files: list[File], positions: range) -> list[File]:
-        """Take adjacent groups in one request a file."""
-        ends = zip(index.groups[positions[0]].spans, index.groups[positions[-1]].spans, strict=False)
-        spans = [Span(first.file, first.start, max(first.stop, last.stop)) for first, last in ends]
-        excerpts = dict(
-            self._each(lambda span: (span.file, Excerpt.of(files[span.file], span.start, span.stop)), spans)
+        """Fetch adjacent groups in one request per file."""
+        first_and_last = zip(index.groups[positions[0]].spans, index.groups[positions[-1]].spans, strict=False)
+        spans = [Span(first.file, first.start, max(first.stop, last.stop)) for first, last in first_and_last]
+        ranges = dict(
+            self._map(lambda span: (span.file, BufferedRange.of(files[span.file], span.start, span.stop)), spans)
         )
-        return [excerpts.get(number, file) for number, file in enumerate(files)]
+        return [ranges.get(number, file) for number, file in enumerate(files)]
 
     def _decode(self, index: ShardIndex, files: list[File], position: int) -> list[Episode]:
-        group, at = index.groups[position], position * self._spec.group_size
+        group, offset = index.groups[position], position * self._spec.group_size
         parts = [files[file].read(start, stop) for file, start, stop in group.spans]
         data = parts[0] if len(parts) == 1 else b"".join(parts)
         if checksum(data) != group.checksum:
-            raise self.damage(f"the bytes of episode {index.first + at} and its group fail their checksum")
+            raise self.damage_error(f"the bytes of episode {index.first + offset} and its group fail their checksum")
         try:
             return decode_group(data, index, position, self._spec.group_size)
         except ValueError as error:
-            raise self.damage(f"its index does not describe episode {index.first + at}") from error
+            raise self.damage_error(f"its index does not describe episode {index.first + offset}") from error
 
-    def _each(self, function: Callable[[T], R], items: list[T]) -> list[R]:
+    def _map(self, function: Callable[[T], R], items: list[T]) -> list[R]:
+        """In parallel where each call waits for a request."""
         if not self._storage.remote or len(items) < 2:
             return list(map(function, items))
         with ThreadPoolExecutor(len(items)) as pool:

@@ -10,9 +10,10 @@ from typing import Any, overload
 from manifests.episode import Episode
 from manifests.errors import DamageError, ReleaseError
 from manifests.reader import ShardReader
+from manifests.schema import sha256
 from manifests.storage import Storage
 from manifests.verify import read_shard_manifest
-from manifests.versions import find_manifest, read_manifest, version_path
+from manifests.versions import find_manifest, manifest_text, read_manifest, version_path
 
 OPEN_SHARDS = 64  # shards whose index a process keeps; none of them holds a file descriptor
 ENDLESS = 2**62  # the length of a sequence of episodes that never runs out
@@ -20,7 +21,12 @@ _GROUPS_PER_READ = 8
 
 
 def open_release(location: str | os.PathLike[str], version: int | None = None) -> "Release":
-    """Open a folder, an s3:// URI or a manifest inside one. A folder opens at its newest version by default."""
+    """Open a release for reading.
+
+    Args:
+        location: A folder, an s3:// URI, or a manifest inside either.
+        version: The number of the version to open. By default, a folder opens at its newest.
+    """
     return Release(*find_manifest(location, version))
 
 
@@ -30,7 +36,12 @@ def uniform_batch_sizes(block: int) -> list[int]:
 
 
 class Release(Sequence[Episode]):
-    """The episodes of one version, each checked as it is read. Safe across threads, forks and pickling."""
+    """The episodes of one version, each checked as it is read. Safe across threads, forks and pickling.
+
+    Args:
+        storage: The folder or S3 prefix. `open_release` finds both arguments from a location.
+        manifest_path: The version's manifest, relative to `storage`.
+    """
 
     def __init__(self, storage: Storage, manifest_path: str) -> None:
         self.storage, self.manifest_path = storage, manifest_path
@@ -47,6 +58,10 @@ class Release(Sequence[Episode]):
         """How many episodes at the start run from easy to hard. Those past a curriculum's horizon are all alike."""
         curriculum = self.manifest.recipe.get("curriculum") or {}
         return min(len(self), curriculum.get("horizon", len(self))) if self.ordered else 0
+
+    def crlf_digest(self) -> str:
+        """What version 0.1.0 took for the digest in a clone with Windows line ends, and saved in its loader states."""
+        return sha256(manifest_text(self.manifest).replace(b"\n", b"\r\n"))
 
     def omegas(self, shard: int) -> dict[int, dict[str, Any]]:
         """The ω of a shard's episodes by index, from its manifest. No table is read."""

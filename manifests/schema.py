@@ -152,7 +152,7 @@ class Header(NamedTuple):
     n_support: Size
     n_classes: Size
     attempt: Count
-    column_types: Annotated[str, Field(pattern="^[0-4]*$")]  # a digit a feature
+    column_types: Annotated[str, Field(pattern="^[0-4]*$")]  # one digit per feature
     imputation: Annotated[str, Field(pattern="^[0-5]*$")]
 
 
@@ -176,19 +176,19 @@ def sha256(*parts: bytes | memoryview) -> str:
 
 
 def data_path(number: int, digest: str, format: Format) -> str:
-    return f"data/{_stem(number, digest)}.{format}"
+    return f"data/{_hashed_name(number, digest)}.{format}"
 
 
 def index_path(number: int, digest: str) -> str:
-    return f"indexes/{_stem(number, digest)}.json"
+    return f"indexes/{_hashed_name(number, digest)}.json"
 
 
 def shard_manifest_path(number: int, digest: str) -> str:
-    return f"manifests/{_stem(number, digest)}.json"
+    return f"manifests/{_hashed_name(number, digest)}.json"
 
 
-def _stem(number: int, digest: str) -> str:
-    # A name carries its file's hash, so writers that race either agree or stay apart.
+def _hashed_name(number: int, digest: str) -> str:
+    # A name carries its file's hash, so writers that race write the same bytes or different names.
     return f"{number // 1000:03d}/{number:06d}-{digest[:16]}"
 
 

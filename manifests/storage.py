@@ -52,6 +52,7 @@ class Storage(ABC):
         """The size of every file below a folder, by its path."""
 
     def free_bytes(self) -> int | None:
+        """None where the store has no limit that can be asked for."""
         return None
 
     def sweep(self) -> None:  # noqa: B027
@@ -95,7 +96,7 @@ def local_path(location: str) -> Path:
 
 
 @contextlib.contextmanager
-def _reporting(action: str, path: Path) -> Iterator[None]:
+def _as_release_error(action: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -107,11 +108,11 @@ def _reporting(action: str, path: Path) -> Iterator[None]:
 class _LocalFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _reporting("read", path):
+        with _as_release_error("read", path):
             self.size = path.stat().st_size
 
     def read(self, start: int, stop: int) -> bytes:
-        with _reporting("read", self._path):
+        with _as_release_error("read", self._path):
             descriptor = os.open(self._path, os.O_RDONLY)
             try:
                 return os.pread(descriptor, stop - start, start)
@@ -133,7 +134,7 @@ class LocalStorage(Storage):
 
     def write(self, path: str, data: bytes | memoryview, durable: bool = False) -> None:
         target, partial = self.root / path, self.root / SCRATCH / uuid.uuid4().hex
-        with _reporting("write", target):
+        with _as_release_error("write", target):
             target.parent.mkdir(parents=True, exist_ok=True)
             for tries_left in (2, 1, 0):
                 try:
@@ -147,24 +148,24 @@ class LocalStorage(Storage):
                     return
                 except OSError as error:
                     partial.unlink(missing_ok=True)
-                    # Another build that finishes sweeps away the files that this one has in hand.
+                    # Another build that finishes deletes the partial files, even those that this one is writing.
                     if not (tries_left and isinstance(error, FileNotFoundError | FileExistsError)):
                         raise
 
     def delete(self, path: str) -> None:
-        with _reporting("delete", self.root / path):
+        with _as_release_error("delete", self.root / path):
             (self.root / path).unlink(missing_ok=True)
 
     def names(self, folder: str = "") -> list[str]:
         if self.root.is_file():
             raise ReleaseError(f"{self.root} is a file, not a folder")
-        with _reporting("list", self.root / folder), contextlib.suppress(FileNotFoundError):
+        with _as_release_error("list", self.root / folder), contextlib.suppress(FileNotFoundError):
             return sorted(entry.name for entry in (self.root / folder).iterdir())
         return []
 
     def sizes(self, folder: str) -> dict[str, int]:
         sizes = {}
-        with _reporting("list", self.root / folder), contextlib.suppress(FileNotFoundError):
+        with _as_release_error("list", self.root / folder), contextlib.suppress(FileNotFoundError):
             for entry in list(os.scandir(self.root / folder)):
                 if entry.is_dir():
                     sizes |= self.sizes(f"{folder}/{entry.name}")

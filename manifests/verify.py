@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from manifests.episode import Episode
 from manifests.errors import DamageError
 from manifests.invariants import content_digest, violation
-from manifests.reader import Excerpt, ShardReader, read_document
+from manifests.reader import BufferedRange, ShardReader, read_document
 from manifests.schema import Shard, ShardManifest, Spec, shard_manifest_path
 from manifests.storage import Storage
 from manifests.writer import shard_content
 
-_PIECE = 1 << 20
+_HASH_CHUNK_BYTES = 1 << 20
 
 
 def read_shard_manifest(storage: Storage, number: int, shard: Shard) -> ShardManifest:
@@ -27,14 +27,14 @@ def open_intact(storage: Storage, spec: Spec, number: int, shard: Shard) -> Shar
     reader = ShardReader(storage, spec, number, shard)
     files = reader.open_files()
     if storage.remote:
-        files = [Excerpt.of(file, 0, file.size) for file in files]
+        files = [BufferedRange.of(file, 0, file.size) for file in files]
     digest = hashlib.sha256()
     for file in files:
-        for start in range(0, file.size, _PIECE):
-            digest.update(file.read(start, min(start + _PIECE, file.size)))
+        for start in range(0, file.size, _HASH_CHUNK_BYTES):
+            digest.update(file.read(start, min(start + _HASH_CHUNK_BYTES, file.size)))
     if digest.hexdigest() != shard.sha256:
-        raise reader.damage("its SHA-256 is not the one in the manifest")
-    reader.use(files)
+        raise reader.damage_error("its SHA-256 is not the one in the manifest")
+    reader.read_from(files)
     return reader
 
 

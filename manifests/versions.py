@@ -94,7 +94,7 @@ def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt]) -> Manife
             shards=shards,
         )
         storage.write(version_path(manifest), manifest_text(manifest), durable=True)
-    point_at_newest(storage)
+    copy_newest_to_root(storage)
     return manifest
 
 
@@ -102,20 +102,20 @@ def manifest_text(manifest: Manifest) -> bytes:
     return manifest.model_dump_json(indent=1).encode() + b"\n"
 
 
-def point_at_newest(storage: Storage) -> None:
-    """Make the card and `manifest.json` repeat the newest version, even one that a racing build adds meanwhile."""
-    shown = None
-    while (newest := list_versions(storage)[-1]) != shown:
+def copy_newest_to_root(storage: Storage) -> None:
+    """Make the card and `manifest.json` describe the newest version, even one that a racing build adds meanwhile."""
+    copied = None
+    while (newest := list_versions(storage)[-1]) != copied:
         text, names = storage.read_text(newest.path), storage.names()
-        stale = not _holds(storage, MANIFEST, text)
+        stale = not _has_text(storage, MANIFEST, text)
         if stale or CARD not in names:
             _write_card(storage, parse(Manifest, text, storage.locate(newest.path)), replacing=CARD in names)
         if stale:
             storage.write(MANIFEST, text, durable=True)
-        shown = newest
+        copied = newest
 
 
-def _holds(storage: Storage, path: str, text: bytes) -> bool:
+def _has_text(storage: Storage, path: str, text: bytes) -> bool:
     try:
         return storage.read_text(path) == text
     except DamageError:

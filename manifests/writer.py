@@ -54,22 +54,22 @@ class EncodedShard:
 
 def encode_shard(spec: Spec, number: int, draws: Iterable[Draw], fingerprint: str) -> EncodedShard:
     """Takes one group of `draws` at a time, so the episodes are never all held beside their encoding."""
-    intake = _Intake(spec, number)
-    encoded = codecs.encode(spec.format, intake.groups(draws))
-    index = _index(encoded, intake).encode()
+    recorder = _EpisodeRecorder(spec, number)
+    encoded = codecs.encode(spec.format, recorder.groups(draws))
+    index = _build_index(encoded, recorder).encode()
     digest = sha256(*encoded.files)
     data = ShardData(
         path=data_path(number, digest, spec.format),
-        episodes=len(intake.records),
+        episodes=len(recorder.records),
         bytes=sum(map(len, encoded.files)),
         sha256=digest,
         index_sha256=sha256(index),
-        content=shard_content(record.digest for record in intake.records),
+        content=shard_content(record.digest for record in recorder.records),
         fingerprint=fingerprint,
     )
-    rejections = dict(sorted(intake.rejections.items()))
+    rejections = dict(sorted(recorder.rejections.items()))
     manifest = ShardManifest(
-        spec=spec.spec_digest(), shard=data, rejections=rejections, episodes=intake.records
+        spec=spec.spec_digest(), shard=data, rejections=rejections, episodes=recorder.records
     ).encode()
     shard = Shard(**dict(data), manifest_sha256=sha256(manifest))
     files: dict[str, bytes | memoryview] = {
@@ -84,7 +84,7 @@ def shard_content(digests: Iterable[str]) -> str:
     return checksum("".join(digests).encode())
 
 
-class _Intake:
+class _EpisodeRecorder:
     """Checks and records each episode on its way to the codec."""
 
     def __init__(self, spec: Spec, number: int) -> None:
@@ -94,11 +94,11 @@ class _Intake:
         self.rejections: Counter[str] = Counter()
 
     def groups(self, draws: Iterable[Draw]) -> Iterator[list[Episode]]:
-        episodes = (self._admit(*draw) for draw in draws)
+        episodes = (self._record(*draw) for draw in draws)
         while group := list(islice(episodes, self.spec.group_size)):
             yield group
 
-    def _admit(self, episode: Episode, rejections: list[str]) -> Episode:
+    def _record(self, episode: Episode, rejections: list[str]) -> Episode:
         index = self.first + len(self.records)
         if problem := violation(episode) or (episode.index != index and f"it is numbered {episode.index}"):
             raise ReleaseError(f"episode {index} cannot be stored: {problem}")
@@ -113,30 +113,34 @@ class _Intake:
         return episode
 
 
-def _index(encoded: codecs.Encoded, intake: _Intake) -> ShardIndex:
+def _build_index(encoded: codecs.Encoded, recorder: _EpisodeRecorder) -> ShardIndex:
     groups = [Group(checksum(_join(encoded, placement.spans)), *placement) for placement in encoded.placements]
     sizes = list(map(len, encoded.files))
-    frame = _uncovered(sizes, groups)
+    frame = _spans_outside_groups(sizes, groups)
     index = ShardIndex(
-        first=intake.first,
+        first=recorder.first,
         sizes=sizes,
         frame=frame,
         frame_checksums=[checksum(_join(encoded, [span])) for span in frame],
         mask_padding=encoded.mask_padding,
         groups=groups,
-        headers=intake.headers,
+        headers=recorder.headers,
     )
-    _read_back(encoded, index, intake)
+    _check_round_trip(encoded, index, recorder)
     return index
 
 
-def _read_back(encoded: codecs.Encoded, index: ShardIndex, intake: _Intake) -> None:
-    """The index rests on how a library lays out its bytes, so the largest group is decoded as proof."""
-    position = max(range(len(index.groups)), key=lambda at: index.groups[at].y - index.groups[at].x)
-    for echo in decode_group(_join(encoded, index.groups[position].spans), index, position, intake.spec.group_size):
-        record = intake.records[echo.index - index.first]
-        if (content_digest(echo), echo.omega) != (record.digest, record.omega):
-            raise ReleaseError(f"the installed {intake.spec.format} library does not store values as format 1 requires")
+def _check_round_trip(encoded: codecs.Encoded, index: ShardIndex, recorder: _EpisodeRecorder) -> None:
+    """The index depends on how a library lays out its bytes, so the largest group is decoded to check that."""
+    position = max(range(len(index.groups)), key=lambda group: index.groups[group].y - index.groups[group].x)
+    for decoded in decode_group(
+        _join(encoded, index.groups[position].spans), index, position, recorder.spec.group_size
+    ):
+        record = recorder.records[decoded.index - index.first]
+        if (content_digest(decoded), decoded.omega) != (record.digest, record.omega):
+            raise ReleaseError(
+                f"the installed {recorder.spec.format} library does not store values as format 1 requires"
+            )
 
 
 def _join(encoded: codecs.Encoded, spans: list[Span]) -> bytes | memoryview:
@@ -144,7 +148,7 @@ def _join(encoded: codecs.Encoded, spans: list[Span]) -> bytes | memoryview:
     return parts[0] if len(parts) == 1 else b"".join(parts)
 
 
-def _uncovered(sizes: list[int], groups: list[Group]) -> list[Span]:
+def _spans_outside_groups(sizes: list[int], groups: list[Group]) -> list[Span]:
     """Groups lie end to end within a file, which leaves at most its head and its tail."""
     starts = {span.file: span.start for span in groups[0].spans}
     stops = {span.file: span.stop for span in groups[-1].spans}

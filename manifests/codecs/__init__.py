@@ -26,6 +26,8 @@ class Placement(NamedTuple):
 
 
 class Encoded(NamedTuple):
+    """A shard's files, in the order of FILES, and where each group lies in them."""
+
     files: list[memoryview]
     placements: list[Placement]
     mask_padding: int = 1

@@ -1,4 +1,4 @@
-"""A shard as one Parquet file: a row an episode, and a row group a group."""
+"""A shard as one Parquet file: one row per episode, and one row group per group."""
 
 import io
 from collections.abc import Iterable
@@ -66,7 +66,7 @@ def encode(groups: Iterable[list[Episode]]) -> Encoded:
 
 def _batch(group: list[Episode]) -> pa.RecordBatch:
     numbers = np.array([(e.index, *e.x.shape, e.n_support, e.n_classes, e.attempt) for e in group]).T
-    masks = [_words(e.missing) for e in group]
+    masks = [_mask_words(e.missing) for e in group]
     columns = [
         _flat(numbers[0].copy(), pa.int64()),
         *(_flat(column.astype(np.int32), pa.int32()) for column in numbers[1:]),
@@ -85,7 +85,7 @@ def _flat(values: NDArray[Any], kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
-def _words(mask: NDArray[np.bool_]) -> NDArray[np.uint32]:
+def _mask_words(mask: NDArray[np.bool_]) -> NDArray[np.uint32]:
     packed = np.packbits(mask, bitorder="little").tobytes()
     return np.frombuffer(packed + bytes(-len(packed) % 4), np.uint32)
 

@@ -57,9 +57,9 @@ def _attributes(episode: Episode) -> dict[str, Any]:
 
 def _placement(cells: tuple[int, int], y: tuple[int, int], omega: tuple[int, int]) -> Placement:
     extents = [(4 * cells[0], 4 * cells[1]), y, (cells[0] // 8, -(-cells[1] // 8)), omega]
-    y_at, missing_at, omega_at, _ = accumulate(stop - start for start, stop in extents)
+    y_start, missing_start, omega_start, _ = accumulate(stop - start for start, stop in extents)
     spans = [Span(file, *extent) for file, extent in zip(_CHUNKS, extents, strict=True)]
-    return Placement(spans, 0, y_at, 8 * missing_at + cells[0] % 8, omega_at)
+    return Placement(spans, 0, y_start, 8 * missing_start + cells[0] % 8, omega_start)
 
 
 def _files(arrays: dict[str, Any], attributes: dict[str, Any]) -> list[memoryview]:

@@ -49,11 +49,14 @@ def test_a_clone_of_format_1_opens_verifies_and_takes_its_loader_states(tmp_path
         assert_same_episode(ours, theirs)
     assert factory("verify", cloned, "--workers", 1).exit_code == factory("inspect", cloned).exit_code == 0
 
-    first, resumed = EpisodeLoader(source, 2), EpisodeLoader(cloned, 2)
-    batches = iter(first)
+    batches = iter(first := EpisodeLoader(source, 2))
     next(batches)
-    resumed.load_state_dict(first.state_dict())
-    assert [batch.index.tolist() for batch in resumed] == [batch.index.tolist() for batch in batches]
+    state, rest = first.state_dict(), [batch.index.tolist() for batch in batches]
+    # Version 0.1.0 hashed the clone's manifest as it lay on the disk.
+    saved_in_the_clone = state | {"releases": [hashlib.sha256((cloned / "manifest.json").read_bytes()).hexdigest()]}
+    for saved in (state, saved_in_the_clone):
+        (resumed := EpisodeLoader(cloned, 2)).load_state_dict(saved)
+        assert [batch.index.tolist() for batch in resumed] == rest and len(rest) == 2
 
 
 @pytest.mark.parametrize("format", FORMATS)
