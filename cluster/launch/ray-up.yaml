@@ -1,4 +1,5 @@
 # A cluster on EC2 that grows to eight spot machines. Set the image and the instance profile, then:
+#   pip install boto3 'ray[default]'
 #   ray get-auth-token --generate
 #   ray up cluster/launch/ray-up.yaml
 #   ray exec cluster/launch/ray-up.yaml 'factory build --variant g2b --n 4000000 --ray auto --out s3://BUCKET/g2b-seed0'

@@ -1,5 +1,5 @@
-# One build as a KubeRay job. Set the image and the bucket, then:
-#   kubectl create secret generic episode-factory --from-literal=RAY_AUTH_TOKEN="$(openssl rand -hex 32)" \
+# One build as a job of KubeRay 1.5.1 or later. Set the image, its Ray version and the bucket, then:
+#   kubectl create secret generic episode-factory \
 #     --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
 #   kubectl apply -f cluster/launch/rayjob.yaml
 apiVersion: ray.io/v1
@@ -10,15 +10,10 @@ spec:
   entrypoint: factory build --variant g2b --n 4000000 --out s3://BUCKET/g2b-seed0
   shutdownAfterJobFinishes: true
   backoffLimit: 2 # a second attempt resumes the first
-  submitterPodTemplate:
-    spec:
-      restartPolicy: Never
-      containers:
-        - name: submitter
-          image: &image REGISTRY/episode-factory:TAG
-          env: &authentication [{ name: RAY_AUTH_MODE, value: token }]
-          envFrom: &secrets [{ secretRef: { name: episode-factory } }]
   rayClusterSpec:
+    rayVersion: "2.52.0" # KubeRay allows a token only if this is 2.52.0 or later
+    authOptions:
+      mode: token # KubeRay makes the token, gives it to every pod, and sends it when it asks for the job's status
     headGroupSpec:
       rayStartParams:
         num-cpus: "0" # the head runs only the driver
@@ -26,9 +21,8 @@ spec:
         spec:
           containers:
             - name: head
-              image: *image
-              env: *authentication
-              envFrom: *secrets
+              image: &image REGISTRY/episode-factory:TAG
+              envFrom: &secrets [{ secretRef: { name: episode-factory } }]
               resources:
                 limits: { cpu: "2", memory: 8Gi }
     workerGroupSpecs:
@@ -44,7 +38,6 @@ spec:
             containers:
               - name: worker
                 image: *image
-                env: *authentication
                 envFrom: *secrets
                 resources:
                   limits: { cpu: "15", memory: 16Gi }
