@@ -25,7 +25,7 @@ def main(n: int, drawn: int, seed: int) -> None:
     click.echo(f"{'':<10}rejected  AUC > 0.55  10th  50th  90th")
     for variant in variant_names():
         recipe = load_recipe(variant, ["shape.block=1"])
-        if recipe.generator != "oprior":
+        if not recipe.scm:
             continue
         rejected = sum(len(generate(recipe, seed, index)[1]) for index in range(drawn))
         episodes = (generate(recipe, seed, index)[0] for index in range(0, drawn, drawn // n))

@@ -6,8 +6,8 @@ import click
 
 from benchmarks import builds, peers
 from cluster import Pool
-from factory.prior.identity import worker_environment
-from factory.prior.scm.families import FAMILIES
+from factory.build.provenance import worker_environment
+from factory.prior import Family
 from factory.recipes import load_recipe
 
 VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
@@ -45,7 +45,7 @@ def compare(shape: str, seed: int) -> None:
         report(variant, variant)
     report("g2b, regression", "g2b", "shape.task=regression")
     report("g2b, Zarr", "g2b", format="zarr")
-    for family in FAMILIES:
+    for family in load_recipe("g1a").parts.of(Family):
         report(f"g1a, {family} only", "g1a", f"scm.family={family}")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from benchmarks import episodes
 from cluster import Pool
-from factory.prior.identity import worker_environment
+from factory.build.provenance import worker_environment
 from factory.recipes import load_recipe
 
 VARIANTS = ("g1b", "g2b", "g4", "tuned")

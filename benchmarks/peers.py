@@ -32,9 +32,9 @@ def _nori(shapes: ShapeRanges, seed: int, index: int) -> None:
 
 def _tabicl(generator: str, filtered: bool) -> Callable[[ShapeRanges, int, int], object]:
     def draw(shapes: ShapeRanges, seed: int, index: int) -> object:
-        from factory.prior.baselines.tabicl import generate
+        from factory.prior.baselines.tabicl import tabicl_episode
 
-        return generate(generator, shapes, seed, index, filtered=filtered)
+        return tabicl_episode(generator, shapes, seed, index, filtered=filtered)
 
     return draw
 

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from cluster import Scheduler, SchedulerError, open_scheduler
 from factory.build.folder import claim, refuse_another_generator, spec_path
 from factory.build.plan import Plan, plan_release
-from factory.build.provenance import generator_identity, require_generator
+from factory.build.provenance import worker_environment
 from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, mixed_numerics
 from factory.errors import FactoryError
-from factory.prior.identity import worker_environment
 from factory.words import size
 from manifests.schema import Format, Manifest
 from manifests.versions import SPECS, list_versions, publish, version_path
@@ -51,7 +50,19 @@ def build_release(
     allow_mixed_numerics: bool = False,
     progress: Progress = quiet,
 ) -> Summary:
-    """Make `out` hold the first `n` episodes of a recipe and seed, generating only what it lacks."""
+    """Make `out` hold the first `n` episodes of a recipe and seed, generating only what it lacks.
+
+    Args:
+        recipe: From `load_recipe`.
+        n: Episodes in the release.
+        out: A folder or a URI. By default, releases/NAME-seedSEED.
+        seed: With the recipe, this decides every episode.
+        format: "parquet" or "zarr".
+        workers: Shards made at a time. By default, one per usable core.
+        ray: "local", "auto" or HOST:PORT to run on Ray. By default RAY_ADDRESS, or else a pool on this machine.
+        allow_mixed_numerics: Let machines whose arithmetic differs share the release.
+        progress: Called with a stage's name, and its episodes done and in all.
+    """
     return run_plan(plan_release(recipe, n, out, seed, format), workers, ray, allow_mixed_numerics, progress)
 
 
@@ -63,7 +74,7 @@ def run_plan(
     progress: Progress = quiet,
 ) -> Summary:
     started, storage = time.monotonic(), plan.storage
-    job = Job(storage, plan.spec, plan.episodes, spec_path(plan.spec))
+    job = Job(storage, plan.spec, plan.episodes, plan.recipe.model_dump_json(), spec_path(plan.spec))
     with scheduling(workers, ray, worker_environment(plan.recipe)) as scheduler:
         receipts, tasks = _survey(scheduler, job, plan, progress)
         if tasks:
@@ -72,7 +83,7 @@ def run_plan(
         with claim(storage, plan.spec, plan.folder):
             if tasks:
                 progress("Generating", done, total)
-                fingerprints = _check_nodes(scheduler, job)
+                fingerprints = _check_nodes(scheduler, job, plan.indices(tasks[0].number)[0])
                 if not allow_mixed_numerics and not all(task.published for task in tasks):
                     job = job._replace(fingerprint=_one_fingerprint(fingerprints, receipts))
             for receipt in scheduler.map(partial(make_shard, job), tasks):
@@ -111,22 +122,21 @@ def _survey(scheduler: Scheduler, job: Job, plan: Plan, progress: Progress) -> t
 
 
 def _check_can_generate(plan: Plan, tasks: list[Task]) -> None:
-    require_generator(plan.recipe.generator)
-    here = plan.spec.model_copy(update={"generator": generator_identity(plan.recipe.generator)})
-    refuse_another_generator(plan.storage, plan.spec, here)
+    plan.recipe.maker.check_installed()
+    refuse_another_generator(plan.storage, plan.spec, plan.spec.model_copy(update={"generator": plan.generator}))
     free = plan.storage.free_bytes()
     if free is not None and (needed := plan.estimate_bytes([task.number for task in tasks])) > free:
         raise FactoryError(f"this build needs about {size(needed)}, and {plan.storage.locate()} has {size(free)} free")
 
 
-def _check_nodes(scheduler: Scheduler, job: Job) -> dict[str, str]:
+def _check_nodes(scheduler: Scheduler, job: Job, episode: int) -> dict[str, str]:
     if not scheduler.distributed:
         return {}  # each task checks its own node before it generates
     # A new name, since a node's own disk could hold an earlier copy of this release at the same path.
     marker = f"{SPECS}/{secrets.token_hex(8)}.marker"
     job.storage.write(marker, b"marker")
     try:
-        return scheduler.on_each_node(check_node, job._replace(marker=marker))
+        return scheduler.on_each_node(partial(check_node, job._replace(marker=marker)), episode)
     finally:
         job.storage.delete(marker)
 

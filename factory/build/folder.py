@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from factory.build.provenance import differences, generator_differences, listed
+from factory.build.provenance import differences, generator_differences, listed, recipe_differences
 from factory.errors import FactoryError
 from manifests.errors import DamageError, ReleaseError
 from manifests.schema import Manifest, Shard, Spec, parse
@@ -80,10 +80,10 @@ def refuse_another_generator(storage: Storage, recorded: Spec, here: Spec) -> No
 
 
 def _refuse_another_release(storage: Storage, recorded: Spec, wanted: Spec) -> None:
-    fields = {"format", "seed", "recipe"}
-    _refuse(storage, list(differences(recorded.model_dump(include=fields), wanted.model_dump(include=fields))))
     if recorded.generator.prior_version != wanted.generator.prior_version:
         refuse_another_generator(storage, recorded, wanted)
+    old, new = (spec.model_dump(include={"format", "seed"}) for spec in (recorded, wanted))
+    _refuse(storage, [*differences(old, new), *recipe_differences(recorded.recipe, wanted.recipe)])
 
 
 def _refuse(storage: Storage, found: list[str]) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 
 from cluster import Pool, usable_cpus
 from factory.build.plan import choose_layout
-from factory.build.provenance import require_generator
+from factory.build.provenance import worker_environment
 from factory.errors import FactoryError
-from factory.prior.identity import PRIOR_VERSION, worker_environment
+from factory.prior.identity import PRIOR_VERSION
 from factory.prior.streams import MAX_SEED
 from factory.recipes import Recipe, load_recipe
 from manifests import Episode
@@ -40,7 +40,7 @@ def stream(
     if workers is None:
         workers = max(1, usable_cpus() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe, settings)
-    require_generator(recipe.generator)
+    recipe.maker.check_installed()
     return LiveStream(
         recipe,
         _within("n", ENDLESS if n is None else n, 1, ENDLESS),

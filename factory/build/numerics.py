@@ -3,10 +3,10 @@
 import functools
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.prior.kernels import summing_kernel
 from manifests.schema import sha256
 
 
@@ -22,7 +22,7 @@ def numeric_fingerprint() -> str:
     return sha256(*(result.tobytes() for result in results))[:16]
 
 
-@numba.njit(cache=True, fastmath={"reassoc"})
+@summing_kernel
 def _compiled_sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """As in the prior's kernels, the compiler orders these additions to suit the processor."""
     sums = values[:, 0].copy()

@@ -12,7 +12,7 @@ from factory.build.folder import Folder, read_folder
 from factory.build.provenance import generator_identity
 from factory.errors import FactoryError, suggestion
 from factory.prior.streams import MAX_SEED
-from manifests.schema import MAX_SHARDS, Format, Spec
+from manifests.schema import MAX_SHARDS, Format, Generator, Spec
 from manifests.storage import Storage, open_storage
 
 if TYPE_CHECKING:
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 SHARD_BYTES = 64 << 20  # a shard or group is larger than its bound only if one episode is
 GROUP_BYTES = 1 << 20
-SHARD_EPISODES = 256  # short tasks keep every worker busy until the end
-BASELINE_SHARD_EPISODES = 32  # the baselines are far slower
 _GROUP_SIZES = (4, 5, 6, 3, 7, 2, 1)  # best first
 _RECORD_BYTES = 3000  # an episode's ω, which is stored twice, and its other metadata
 _BLOCKS_AT_ONCE = 1 << 18
@@ -34,6 +32,7 @@ class Plan:
     episodes: int
     storage: Storage
     folder: Folder
+    generator: Generator  # the installed one, where `spec` holds the one that began the release
 
     @property
     def shards(self) -> int:
@@ -77,9 +76,9 @@ def plan_release(
         name=recipe.name,
         seed=seed,
         recipe=recipe.model_dump(mode="json"),
-        generator=generator_identity(recipe.generator),
+        generator=generator_identity(recipe),
         ordered=recipe.ordered,
-        lacks=recipe.lacks,
+        lacks=recipe.maker.lacks,
         block=recipe.shape.block,
         shard_size=shard_size,
         group_size=group_size,
@@ -87,13 +86,13 @@ def plan_release(
     default = "releases/" + re.sub(r"[^\w-]+", "-", f"{recipe.name}-seed{seed}")
     storage = open_storage(default if out is None else out)
     folder = read_folder(storage, spec, n)
-    return Plan(recipe, folder.spec or spec, n, storage, folder)
+    return Plan(recipe, folder.spec or spec, n, storage, folder, spec.generator)
 
 
 def choose_layout(recipe: "Recipe") -> tuple[int, int]:
     block, largest = recipe.shape.block, _largest_episode(recipe)
     group = next((size for size in _GROUP_SIZES if block % size == 0 and size * largest <= GROUP_BYTES), 1)
-    most = min(SHARD_EPISODES if recipe.generator == "oprior" else BASELINE_SHARD_EPISODES, SHARD_BYTES // largest)
+    most = min(recipe.maker.shard_episodes, SHARD_BYTES // largest)
     unit = block if block <= most else group
     return max(most // unit, 1) * unit, group
 

@@ -1,36 +1,70 @@
-"""Identifies the code and the arithmetic that generate episodes."""
+"""Identifies the code that generates a recipe's episodes."""
 
 import json
+import os
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from factory.errors import require_extra
-from factory.prior.identity import PRIOR_VERSION
-from manifests.schema import Generator, sha256
+from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION, without_off_modules
+from factory.prior.plugins import OUR_PACKAGES, PATH_VARIABLE, built_in_files, source_files, uninstalled_folders
+from factory.prior.source import Statement, code_in_use, digest_of
+from manifests.schema import Generator
 
-_PACKAGE = Path(__file__).parents[1]
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
+
 _LIBRARIES = ("igraph", "numba", "numpy", "scikit-learn", "scipy", "xgboost", "xgboost-cpu")
 
 
-def generator_identity(generator: str) -> Generator:
-    """Recipe files are left out of the source digest, since a release records its resolved recipe."""
-    baseline = generator != "oprior"
-    files = (_PACKAGE / "prior").rglob("*.py")
-    sources = [f"{path.relative_to(_PACKAGE).as_posix()}\0{path.read_text('utf-8')}\0" for path in sorted(files)]
-    versions = {name: _version(name) for name in _LIBRARIES + ("tabicl", "torch") * baseline}
+def generator_identity(recipe: "Recipe") -> Generator:
+    """Digests of the code that the recipe uses, and the versions of its libraries.
+
+    Recipe files are left out, since a release records its resolved recipe.
+    """
+    ours = built_in_files()
+    theirs = {module: path for name in recipe.user_modules for module, path in source_files(name).items()}
+    statements = _statements_in_use(recipe, ours | theirs)
+    user_code = [statement for statement in statements if statement.module in theirs]
+    names = [*_LIBRARIES, *recipe.maker.libraries, *_distributions(recipe.user_modules, user_code)]
+    libraries = {name: version for name in names if (version := _version(name))}
+    for package in dict.fromkeys(map(_package, theirs)):
+        own = (statement for statement in user_code if _package(statement.module) == package)
+        libraries[f"source of {package}"] = digest_of(own)[:16]
     return Generator(
         prior_version=PRIOR_VERSION,
         package_version=_version("episode-factory") or "unknown",
-        source_digest=sha256("".join(sources).encode()),
-        libraries={name: version for name, version in versions.items() if version},
+        source_digest=digest_of(statement for statement in statements if statement.module in ours),
+        libraries=libraries,
     )
 
 
-def require_generator(generator: str) -> None:
-    if generator != "oprior":
-        require_extra("baselines", "tabicl")
+def worker_environment(recipe: "Recipe") -> dict[str, str]:
+    """The variables that a generating process must start with."""
+    folders = uninstalled_folders(recipe.user_modules)
+    search = {PATH_VARIABLE: os.pathsep.join(folders)} if folders else {}
+    return ONE_THREAD | KEEP_FREED_MEMORY | dict(recipe.maker.environment) | search
+
+
+def _statements_in_use(recipe: "Recipe", files: dict[str, Path]) -> list[Statement]:
+    chosen = recipe.chosen_parts()
+    definitions = {part: (part.__module__, part.__qualname__) for part in recipe.parts.all}
+    used = [*recipe.maker.code, ("factory.prior.pipeline", "generate"), *(definitions[part] for part in chosen)]
+    # A family may ask for another part of the SCM by its name.
+    unused = {where: part.name * (part.group == "scm") for part, where in definitions.items() if part not in chosen}
+    return code_in_use(files, used, unused)
+
+
+def _distributions(modules: list[str], user_code: list[Statement]) -> list[str]:
+    """The installed packages that hold the user's modules, or that those import."""
+    packages = {_package(name) for name in (*modules, *(name for each in user_code for name in each.imports))}
+    owners = metadata.packages_distributions() if packages else {}
+    return sorted({owner for package in packages - OUR_PACKAGES for owner in owners.get(package, ())})
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
 
 
 def _version(distribution: str) -> str | None:
@@ -44,6 +78,20 @@ def generator_differences(recorded: Generator, here: Generator) -> list[str]:
     """The package version is left out: by itself it changes no episode."""
     old, new = (side.model_dump(exclude={"package_version"}) for side in (recorded, here))
     return list(differences(old, new))
+
+
+def recipe_differences(recorded: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
+    """Only what decides episodes: not the modules that are off, nor parts of the SCM that were added unused."""
+    old, new = map(without_off_modules, (recorded, wanted))
+    for section in ("scm", "realism", "shift"):
+        before, after = old.get(section), new.get(section)
+        if isinstance(before, dict) and isinstance(after, dict):
+            for name in before.keys() ^ after.keys():
+                # If a new part of the SCM is used, the weights that choose it differ too.
+                before[name], after[name] = (
+                    {"on": section != "scm" and name in side} for side in (set(before), set(after))
+                )
+    return list(differences(old, new, "recipe"))
 
 
 def differences(recorded: Any, here: Any, key: str = "") -> Iterator[str]:

@@ -4,9 +4,9 @@ import os
 
 from factory.build.driver import Progress, Summary, quiet, run_plan
 from factory.build.plan import plan_release
-from factory.build.provenance import generator_identity
 from factory.build.verify import reasons_to_differ, recorded_recipe
 from factory.errors import FactoryError
+from factory.prior.identity import PRIOR_VERSION
 from factory.words import count
 from manifests import open_release
 from manifests.schema import Format
@@ -20,16 +20,18 @@ def rebuild_release(
     *,
     ray: str | None = None,
     allow_mixed_numerics: bool = False,
+    trust_code: bool = False,
     progress: Progress = quiet,
 ) -> tuple[Summary, list[str]]:
     """Raises unless every content digest matches. Also returns how this generator or machine differs, if it does."""
     original = open_release(manifest).manifest
-    here = generator_identity(original.recipe.get("generator", "oprior"))
-    if here.prior_version != original.generator.prior_version:
-        [reason] = reasons_to_differ(original.generator, here, set(), set())
-        raise FactoryError(f"{reason}: install episode-factory {original.generator.package_version} to remake it")
+    if (made_by := original.generator).prior_version != PRIOR_VERSION:
+        raise FactoryError(
+            f"the generator differs (the release's prior_version is {made_by.prior_version}, not {PRIOR_VERSION}): "
+            f"install episode-factory {made_by.package_version} to remake it"
+        )
     layout = original.shard_size, original.group_size
-    recipe = recorded_recipe(original, here)
+    recipe = recorded_recipe(original, trust_code)
     if recipe.shape.block != original.block:
         raise FactoryError(f"the manifest has been edited: its block is {original.block}, and its recipe's is not")
     plan = plan_release(recipe, original.episodes, out, original.seed, format or original.format, layout)

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from factory.build.tasks import loaded_generator
+from factory.build.tasks import load_on_node
 from manifests import Episode
 from manifests.invariants import content_digest
 from manifests.reader import ShardReader
@@ -23,17 +23,16 @@ class Comparison(NamedTuple):
     fingerprint: str
 
 
-def regenerate(storage: Storage, spec: Spec, wanted: tuple[int, Shard]) -> Comparison:
+def regenerate(storage: Storage, spec: Spec, recipe_json: str, wanted: tuple[int, Shard]) -> Comparison:
     from factory.build.numerics import numeric_fingerprint
     from factory.prior.pipeline import generate
-    from factory.recipes import stored_recipe
 
     index, shard = wanted
     number, offset = divmod(index, spec.shard_size)
     [stored] = ShardReader(storage, spec, number, shard).read(offset, offset + 1)
-    recipe = stored_recipe(spec.recipe)
+    recipe, generator = load_on_node(recipe_json, index)
     fresh, _ = generate(recipe, spec.seed, index)
-    return Comparison(index, likeness(stored, fresh), loaded_generator(recipe.generator), numeric_fingerprint())
+    return Comparison(index, likeness(stored, fresh), generator, numeric_fingerprint())
 
 
 def likeness(stored: Episode, fresh: Episode) -> Likeness:

@@ -2,25 +2,27 @@
 
 import contextlib
 import functools
+import json
 import socket
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from factory.build.provenance import generator_differences, generator_identity, listed
 from factory.errors import FactoryError
 from manifests.errors import DamageError, MissingFileError
-from manifests.schema import Shard, ShardManifest, Spec, parse, sha256, shard_manifest_path
+from manifests.schema import Generator, Shard, ShardManifest, Spec, parse, sha256, shard_manifest_path
 from manifests.storage import Storage
 from manifests.verify import open_intact, read_shard_manifest
 from manifests.writer import Receipt, encode_shard
 
-# A worker keeps the code that it imported, whatever happens to the files later.
-loaded_generator = functools.cache(generator_identity)
+if TYPE_CHECKING:
+    from factory.recipes import Recipe
 
 
 class Job(NamedTuple):
     storage: Storage
     spec: Spec
     episodes: int
+    recipe: str  # as JSON, so that a node without its plugins can say so
     marker: str = ""  # a file that the driver wrote, and that a node must see
     fingerprint: str | None = None  # what a node's must be; None allows any
 
@@ -31,12 +33,29 @@ class Task(NamedTuple):
     records: list[str]  # shard manifests that earlier runs left for it
 
 
-def check_node(job: Job) -> str:
+@functools.cache  # a worker keeps the code that it imported, whatever happens to the files later
+def _loaded(text: str) -> tuple["Recipe", Generator]:
+    from factory.recipes import parse_recipe
+
+    recipe = parse_recipe(json.loads(text))
+    recipe.maker.check_installed()
+    return recipe, generator_identity(recipe)
+
+
+def load_on_node(recipe: str, episode: int) -> tuple["Recipe", Generator]:
+    """The recipe, from its JSON, and the code that this node has for it."""
+    try:
+        return _loaded(recipe)
+    except FactoryError as error:
+        raise FactoryError(f"node {socket.gethostname()} cannot make episode {episode}: {error}") from error
+
+
+def check_node(job: Job, episode: int) -> str:
     """Refuse to generate on a machine that would spoil the release. Returns its numeric fingerprint."""
     from factory.build.numerics import numeric_fingerprint
 
     node = f"node {socket.gethostname()}"
-    here = loaded_generator(job.spec.recipe["generator"])
+    _, here = load_on_node(job.recipe, episode)
     if found := generator_differences(job.spec.generator, here):
         raise FactoryError(f"{node} runs different generator code: the build's {listed(found)}")
     check_sight(job.storage, job.marker)
@@ -84,13 +103,13 @@ def _recorded_shard(job: Job, number: int, path: str) -> Shard:
 
 
 def make_shard(job: Job, task: Task) -> Receipt:
+    spec, published, indices = job.spec, task.published, job.spec.indices(task.number, job.episodes)
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
-    fingerprint = check_node(job._replace(fingerprint=None) if task.published else job)
+    fingerprint = check_node(job._replace(fingerprint=None) if published else job, indices[0])
     from factory.prior.pipeline import generate
-    from factory.recipes import parse_recipe
 
-    recipe, spec, published = parse_recipe(job.spec.recipe), job.spec, task.published
-    draws = (generate(recipe, spec.seed, index) for index in spec.indices(task.number, job.episodes))
+    recipe, _ = load_on_node(job.recipe, indices[0])
+    draws = (generate(recipe, spec.seed, index) for index in indices)
     encoded = encode_shard(spec, task.number, draws, published.fingerprint if published else fingerprint)
     if published and encoded.receipt.shard != published:
         cause = f"the installed {spec.format} library encodes it differently"

@@ -10,11 +10,11 @@ import numpy as np
 
 from factory.build.driver import Progress, quiet, scheduling
 from factory.build.folder import read_specs
-from factory.build.provenance import differences, generator_differences, generator_identity, listed, require_generator
+from factory.build.provenance import differences, generator_differences, listed, worker_environment
 from factory.build.regenerate import Comparison, regenerate
 from factory.build.tasks import check_sight
 from factory.errors import FactoryError
-from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, worker_environment
+from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION
 from factory.words import count
 from manifests import Release, open_release
 from manifests.schema import Generator, Manifest, Shard, Spec
@@ -32,6 +32,7 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     regenerated: Counter[str] = field(default_factory=Counter)  # by likeness
+    unproven: str = ""  # why regeneration was asked for and did not show that the seed yields these episodes
 
 
 def verify_release(
@@ -40,8 +41,17 @@ def verify_release(
     workers: int | None = None,
     *,
     ray: str | None = None,
+    trust_code: bool = False,
     progress: Progress = quiet,
 ) -> Verdict:
+    """Check every file and episode of a release.
+
+    Args:
+        location: A folder, a URI or a manifest.
+        regenerate: How many episodes to generate again and compare.
+        workers: As for `build_release`, and likewise `ray` and `progress`.
+        trust_code: Whether regenerating may import the plugins and the generator that the manifest names.
+    """
     release = open_release(location)
     manifest, verdict = release.manifest, Verdict(release, _manifest_problems(release))
     rejections: Counter[str] | None = Counter()
@@ -62,18 +72,27 @@ def verify_release(
     if regenerate:
         sample = np.random.default_rng(0).choice(len(release), min(regenerate, len(release)), replace=False)
         sound = [index for index in sorted(sample.tolist()) if index // release.shard_size not in found]
-        _regenerate(verdict, sound, workers, ray, progress)
+        try:
+            recipe = recorded_recipe(manifest, trust_code)
+        except FactoryError as error:
+            verdict.unproven = f"nothing was regenerated: {error}"
+        else:
+            _regenerate(verdict, recipe, sound, workers, ray, progress)
     return verdict
 
 
-def recorded_recipe(manifest: Manifest, here: Generator) -> "Recipe":
+def recorded_recipe(manifest: Manifest, trust_code: bool) -> "Recipe":
+    """The recipe of a release, if its generator is installed."""
     from factory.recipes import stored_recipe
 
     try:
-        return stored_recipe(manifest.recipe)
+        recipe = stored_recipe(manifest.recipe, trust_code=trust_code)
     except FactoryError as error:
-        cause = "".join(f"; {reason}" for reason in reasons_to_differ(manifest.generator, here, set(), set()))
-        raise FactoryError(f"this generator cannot read the release's recipe ({error}){cause}") from error
+        if (version := manifest.generator.prior_version) == PRIOR_VERSION:
+            raise
+        raise FactoryError(f"{error}; the release's prior_version is {version}, not {PRIOR_VERSION}") from error
+    recipe.maker.check_installed()
+    return recipe
 
 
 def reasons_to_differ(recorded: Generator, here: Generator, made_on: set[str], remade_on: set[str]) -> list[str]:
@@ -110,18 +129,15 @@ def _manifest_problems(release: Release) -> list[str]:
     return sorted(problems)
 
 
-def _regenerate(verdict: Verdict, sample: list[int], workers: int | None, ray: str | None, progress: Progress) -> None:
+def _regenerate(
+    verdict: Verdict, recipe: "Recipe", sample: list[int], workers: int | None, ray: str | None, progress: Progress
+) -> None:
     release, manifest = verdict.release, verdict.release.manifest
-    try:
-        recipe = recorded_recipe(manifest, generator_identity(manifest.recipe.get("generator", "oprior")))
-        require_generator(recipe.generator)
-    except FactoryError as error:
-        verdict.notes.append(f"Nothing was regenerated: {error}.")
-        return
+    compare = partial(regenerate, release.storage, manifest.spec(), recipe.model_dump_json())
     shards = {index: manifest.shards[index // release.shard_size] for index in sample}
     comparisons: list[Comparison] = []
     with scheduling(workers, ray, worker_environment(recipe)) as scheduler:
-        for comparison in scheduler.map(partial(regenerate, release.storage, manifest.spec()), shards.items()):
+        for comparison in scheduler.map(compare, shards.items()):
             comparisons.append(comparison)
             progress("Regenerating", len(comparisons), len(sample))
     reasons: dict[str, None] = {}
@@ -134,6 +150,7 @@ def _regenerate(verdict: Verdict, sample: list[int], workers: int | None, ray: s
             verdict.problems.append(f"{where}: episode {index} is stored intact, but its seed yields another")
     tally = ", ".join(f"{verdict.regenerated[name]:,} {name}" for name in ("equal", "close", "different"))
     verdict.notes.append(f"Regenerated {count(len(sample), 'episode')}: {tally}.")
-    if reasons:
-        outcome = "so regeneration proves nothing here, and unequal episodes are no sign of damage"
-        verdict.notes.append(f"Note: {' and '.join(reasons)}, {outcome}.")
+    if reasons and verdict.regenerated["equal"] < len(sample):
+        verdict.unproven = f"{' and '.join(reasons)}, so unequal episodes are no sign of damage, and no proof either"
+    elif reasons:
+        verdict.notes.append(f"They are equal although {' and '.join(reasons)}.")

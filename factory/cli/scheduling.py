@@ -12,6 +12,18 @@ FORMATS = click.Choice(["parquet", "zarr"])
 mixed_numerics_option = click.option(
     "--allow-mixed-numerics", is_flag=True, help="Let machines whose arithmetic differs share one release."
 )
+trust_code_option = click.option(
+    "--trust-code", is_flag=True, help="Import and run the plugins and the generator that the manifest names."
+)
+
+
+class NotProven(click.ClickException):
+    """Nothing is damaged, but nothing shows that the seed yields the release."""
+
+    exit_code = 3
+
+    def show(self, file: Any = None) -> None:
+        click.echo(f"Not proven: {self.message}.", err=True)
 
 
 def scheduler_options(command: F) -> F:

@@ -1,17 +1,13 @@
 """Numerics on columns, stored as float32 [columns, rows]. Whatever is fitted reads the first `n_support` rows only."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from factory.prior.draws import Floats
+from factory.prior.kernels import kernel, summing_kernel
 
 Z_LIMIT = np.float32(6)  # standard scores stop here, so that no map of them can overflow
 FLAT = 1e-5  # a support deviation below this counts as none
-
-kernel = numba.njit(cache=True, error_model="numpy")
-# Sums vectorise only if their terms may be reordered.
-summing_kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc"})
 
 
 @summing_kernel

@@ -1,13 +1,10 @@
-"""What fixes the episodes that a seed yields."""
+"""What fixes the episodes that a seed yields, beside the source."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from factory.prior.source import code_digest
 
-if TYPE_CHECKING:
-    from factory.recipes import Recipe
-
-__all__ = ["PRIOR_VERSION", "code_digest"]
+__all__ = ["KEEP_FREED_MEMORY", "ONE_THREAD", "PRIOR_VERSION", "code_digest", "without_off_modules"]
 
 # Rises with any change to what a seed yields. tests/prior/golden.json holds it to that.
 PRIOR_VERSION = 2
@@ -19,7 +16,27 @@ ONE_THREAD = dict.fromkeys(
 KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30))
 
 
-def worker_environment(recipe: "Recipe") -> dict[str, str]:
-    """The variables that a generating process must start with."""
-    hashing = {} if recipe.generator == "oprior" else {"PYTHONHASHSEED": "0"}  # TabICL iterates over sets of strings
-    return ONE_THREAD | KEEP_FREED_MEMORY | hashing
+def without_off_modules(recipe: dict[str, Any]) -> dict[str, Any]:
+    """A resolved recipe's data, less what decides nothing: the modules that it has off, and weights of 0."""
+    kept = _without_zero_weights(recipe)
+    for group in ("realism", "shift"):
+        modules = kept.get(group)
+        off = {name for name, ranges in modules.items() if _is_off(ranges)} if isinstance(modules, dict) else set()
+        for holder in (kept, kept.get("curriculum")):
+            if isinstance(holder, dict) and isinstance(holder.get(group), dict):
+                holder[group] = {name: ranges for name, ranges in holder[group].items() if name not in off}
+    return kept
+
+
+def _is_off(ranges: Any) -> bool:
+    return isinstance(ranges, dict) and ranges.get("on") is False
+
+
+def _without_zero_weights(table: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    # In a section below the top ones, a knob is a range or a table, so only weights are all plain numbers.
+    if depth > 1 and "on" not in table and all(isinstance(value, float) for value in table.values()):
+        return {name: weight for name, weight in table.items() if weight}
+    return {
+        key: _without_zero_weights(value, depth + 1) if isinstance(value, dict) else value
+        for key, value in table.items()
+    }

@@ -4,8 +4,8 @@ import numpy as np
 
 from factory.prior.columns import FLAT, deviations
 from factory.prior.draws import Floats
+from factory.prior.settings import Quality
 from factory.prior.table import Table
-from factory.recipes.schema import Quality
 
 
 def flat_columns(table: Table) -> list[int]:

@@ -21,6 +21,7 @@ class Statement:
     defines: set[str]
     is_import: bool = False
     code: str = ""
+    imports: set[str] = field(default_factory=set)  # the dotted names that it imports, which may be relative
     local_names: set[str] = field(default_factory=set)  # the names of its own module that it may read
     foreign_names: set[str] = field(default_factory=set)  # the names of any module that it may read
 
@@ -34,7 +35,7 @@ def digest_of(statements: Iterable[Statement]) -> str:
     return hashlib.sha256("\n".join(f"{each.module} {each.code}" for each in statements).encode()).hexdigest()
 
 
-def parse(path: Path) -> ast.Module:
+def _parse(path: Path) -> ast.Module:
     try:
         return ast.parse(path.read_bytes(), path)
     except SyntaxError as error:
@@ -42,13 +43,11 @@ def parse(path: Path) -> ast.Module:
 
 
 def statements_of(module: str, path: Path) -> Iterator[Statement]:
-    for node in parse(path).body:
+    for node in _parse(path).body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            origin = f"{getattr(node, 'level', 0)} {getattr(node, 'module', '')}"
-            for alias in node.names:
+            for alias, dotted in zip(node.names, _dotted_names(node), strict=True):
                 bound = alias.asname or alias.name.partition(".")[0]
-                code = f"{origin} {alias.name} {bound}"
-                yield Statement(module, {bound}, bound != "*", code, foreign_names={alias.name})
+                yield Statement(module, {bound}, bound != "*", f"{dotted} {bound}", {dotted}, set(), {alias.name})
         elif not _is_docstring(node):
             statement = Statement(module, _defined_names(node))
             statement.code = _describe(node, statement)
@@ -56,17 +55,19 @@ def statements_of(module: str, path: Path) -> Iterator[Statement]:
 
 
 def code_in_use(
-    files: Mapping[str, Path], used: Collection[Definition], unused: Collection[Definition]
+    files: Mapping[str, Path], used: Collection[Definition], unused: Mapping[Definition, str]
 ) -> list[Statement]:
     """The statements of `files`, by module, without the `unused` definitions and whatever they alone need.
 
-    Names are matched by spelling, so a doubt keeps a statement.
+    Names are matched by spelling, so a doubt keeps a statement. So does the string that `unused` gives for it, if any.
     """
     statements = [statement for module in sorted(files) for statement in statements_of(module, files[module])]
     by_name = defaultdict(list)
     for statement in statements:
         for name in statement.defines:
             by_name[name].append(statement)
+    for (module, name), text in unused.items():
+        by_name[f'"{text}"'] += [statement for statement in by_name[name] if text and statement.module == module]
     imports_everything = {statement.module for statement in by_name["*"]}
 
     def needed_by(roots: Iterable[Statement]) -> set[Statement]:
@@ -94,6 +95,12 @@ def _renames(statement: Statement, name: str) -> bool:
     return name not in statement.foreign_names
 
 
+def _dotted_names(node: ast.Import | ast.ImportFrom) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    return ["." * node.level + ".".join(filter(None, [node.module, alias.name])) for alias in node.names]
+
+
 def _defined_names(node: ast.stmt) -> set[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return {node.name}
@@ -113,13 +120,16 @@ def _describe(node: Any, statement: Statement) -> str:
         statement.local_names.add(node.id)
         return node.id
     if isinstance(node, ast.Constant):
+        if isinstance(node.value, str):
+            statement.foreign_names.add(f'"{node.value}"')
         return ascii(node.value)
     if not isinstance(node, ast.AST):
         return str(node)
     if isinstance(node, ast.Attribute):
         statement.foreign_names.add(node.attr)
-    elif isinstance(node, ast.alias):
-        statement.foreign_names.add(node.name)
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        statement.foreign_names.update(alias.name for alias in node.names)
+        statement.imports.update(_dotted_names(node))
     elif isinstance(node, ast.JoinedStr):  # some Pythons put empty strings between the parts of an f-string
         node.values = [part for part in node.values if not (isinstance(part, ast.Constant) and not part.value)]
     fields = [f"{name}={_describe(value, statement)}" for name in node._fields if (value := getattr(node, name, None))]

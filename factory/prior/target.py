@@ -37,9 +37,12 @@ class Classes:
 
 
 class Target(Knobs):
-    binary: float = fraction()  # the chance of two classes, if the range allows; other counts are equally likely
-    imbalance: float = uniform(0, 3)  # the deviation of the classes' log sizes
-    permute: float = fraction()  # the chance that labels do not follow the score's order
+    name = "target"
+
+    # The chance of two classes, if the range allows; other counts are equally likely.
+    binary: float = fraction(default=0.5)
+    imbalance: float = uniform(0, 3, default=(0, 1))  # the deviation of the classes' log sizes
+    permute: float = fraction(default=1)  # the chance that labels do not follow the score's order
 
     def classes(self, allowed: tuple[int, int], key: str) -> Classes:
         count = self._count(allowed, unit_draw(f"{key}/count"))
@@ -56,3 +59,14 @@ class Target(Knobs):
                 return 2
             low, unit = 3, (unit - self.binary) / (1 - self.binary)
         return low + int(unit * (high - low + 1))
+
+
+def labels_to_score(labels: Floats, draws: Draws) -> Floats:
+    """A score that keeps the classes apart, with no ties inside one."""
+    return labels + draws.uniform(1)[0]
+
+
+def score_to_labels(score: Floats, support_labels: Floats, n_classes: int) -> Floats:
+    """Cut a score into classes of about the sizes that they had in the support."""
+    sizes = np.bincount(support_labels.astype(np.intp), minlength=n_classes)
+    return Classes(sizes.tolist(), permuted=False).ranks(score, len(support_labels))

@@ -1,16 +1,21 @@
 """Finds settings that would silently do nothing."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from factory.errors import FactoryError
-from factory.recipes.schema import GROUPS, Recipe
+from factory.prior.knobs import Knobs
+from factory.prior.scm.model import Family, Mechanism
+from factory.prior.table import GROUPS, Module
+from factory.recipes.schema import Recipe
 
 
 def refuse_idle_settings(recipe: Recipe, layers: list[dict[str, Any]]) -> None:
     """A module may be off with settings of its own only if some layer switched it off by name."""
+    _refuse_idle_plugins(recipe, layers)
     if recipe.curriculum and not any(ranges.on for group in GROUPS for _, ranges in getattr(recipe, group)):
         raise FactoryError("a curriculum would do nothing, as every realism and shift module is off: choose a profile")
-    for group in GROUPS:
+    for group in filter(recipe.maker.sections.__contains__, GROUPS):
         tuned: set[str] = set()
         switched: set[str] = set()
         for layer in layers:
@@ -23,6 +28,32 @@ def refuse_idle_settings(recipe: Recipe, layers: list[dict[str, Any]]) -> None:
             if not getattr(getattr(recipe, group), name).on:
                 key = f"{group}.{name}"
                 raise FactoryError(f"{key} is off, so its settings would do nothing: add {key}.on=true")
+
+
+def _refuse_idle_plugins(recipe: Recipe, layers: list[dict[str, Any]]) -> None:
+    chosen, mentioned = recipe.chosen_parts(), set(_words(layers))
+    for plugin in recipe.plugins:
+        parts = recipe.parts.by_plugin[plugin]
+        if not any(part in chosen or part.name in mentioned for part in parts):
+            ways = " or ".join(filter(None, map(switch_for, parts)))
+            raise FactoryError(f"the plugin {plugin} would do nothing, as none of its parts is on: add {ways}")
+
+
+def switch_for(part: type[Knobs]) -> str | None:
+    """A setting that brings a part into use."""
+    if issubclass(part, Module):
+        return f"{part.group}.{part.name}.on=true"
+    if issubclass(part, Mechanism):
+        return f"scm.hybrid.edges.{part.name}=50"
+    return f"scm.family.{part.name}=50" if issubclass(part, Family) else None
+
+
+def _words(value: Any) -> Iterator[str]:
+    """Every key, at any depth."""
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, dict):
+            yield from item
+            yield from _words(list(item.values()))
 
 
 def _table(layer: dict[str, Any], key: str) -> dict[str, Any]:

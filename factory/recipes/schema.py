@@ -1,89 +1,28 @@
-"""What a resolved recipe holds. The sections of the prior are derived from the knobs that its parts declare."""
+"""What a resolved recipe holds. Its sections follow from the knobs that the registered parts declare."""
 
-import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_args
+import functools
+import json
+from typing import Any, get_args
 
-from pydantic import Field, ValidationError, create_model
+from pydantic import ValidationError, create_model
 
 from factory.errors import FactoryError, suggestion
-from factory.prior.fields import Section, Share
+from factory.prior.fields import Section, Share, weights_over
+from factory.prior.generators.oprior import Scm
+from factory.prior.generators.protocol import Generator
 from factory.prior.knobs import Knobs
-from factory.prior.scm.families import PARTS, Scm
-from factory.prior.shapes import ShapeRanges
-from factory.prior.stages import MODULES
+from factory.prior.pipeline import find_generator
+from factory.prior.registry import Parts, load_parts
+from factory.prior.settings import Curriculum, Settings
+from factory.prior.table import GROUPS
 from factory.prior.target import Target
 
-GROUPS = ("realism", "shift")
 MAX_HIDDEN_CELLS = 100_000_000
+SECTIONS = ("scm", "target", "quality", *GROUPS, "curriculum")
 
 
-class Gated(Section):
-    on: bool = True
-    p: Share  # the chance that a task gets the module
-
-
-def _section(kind: type[Knobs], base: type[Section] = Section, **more: Any) -> Any:
-    fields: dict[str, Any] = {name: (knob.schema, ...) for name, knob in kind.knobs.items()}
-    return _model(f"{kind.__name__}Ranges", base, fields | more)
-
-
-def _group(group: str) -> Any:
-    fields = {kind.name: (_section(kind, Gated), ...) for kind in MODULES if kind.group == group}
-    return _model(f"{group.title()}Ranges", Section, fields)
-
-
-def _model(name: str, base: type[Section], fields: dict[str, Any]) -> Any:
-    # Recipes travel to workers by pickle, which finds a class by its name in this module.
-    globals()[name] = create_model(name, __base__=base, __module__=__name__, **fields)
-    return globals()[name]
-
-
-if TYPE_CHECKING:
-    ScmRanges: TypeAlias = Any
-    TargetRanges: TypeAlias = Any
-    RealismRanges: TypeAlias = Any
-    ShiftRanges: TypeAlias = Any
-else:
-    ScmRanges = _section(Scm, **{part.name: (_section(part), ...) for part in PARTS})
-    TargetRanges = _section(Target)
-    RealismRanges, ShiftRanges = map(_group, GROUPS)
-
-
-class Quality(Section):
-    tries: Annotated[int, Field(ge=1, le=20)]  # draws with one ω
-    rounds: Annotated[int, Field(ge=1, le=50)]  # draws of ω
-    min_active: Share  # of the features, not flat in the support
-    max_majority: Annotated[float, Field(ge=0.5, le=1)]  # of the support, in one class or at one target value
-
-
-class Curriculum(Section):
-    """The ranges at episode 0, from which the recipe's own are reached at episode `horizon`."""
-
-    schedule: Literal["linear", "cosine", "step"]
-    horizon: Annotated[int, Field(ge=1)]
-    realism: RealismRanges
-    shift: ShiftRanges
-
-    def progress(self, index: int) -> float:
-        """α of eq. 13."""
-        done = min(index / self.horizon, 1.0)
-        if self.schedule == "cosine":
-            return (1 - math.cos(math.pi * done)) / 2
-        return min(int(3 * done) / 2, 1.0) if self.schedule == "step" else done
-
-
-class Recipe(Section):
-    name: Annotated[str, Field(pattern=r"^\w[\w .()+-]*$", max_length=80)]
-    description: str = ""
-    generator: Literal["oprior", "tabicl-v1", "tabicl-v2"] = "oprior"
-    shape: ShapeRanges = ShapeRanges()
-    # A baseline's own package is its whole prior, so it has none of the sections below.
-    scm: ScmRanges | None = None
-    target: TargetRanges | None = None
-    quality: Quality | None = None
-    realism: RealismRanges | None = None
-    shift: ShiftRanges | None = None
-    curriculum: Curriculum | None = None
+class Recipe(Settings):
+    """Everything that decides a release's episodes, apart from the seed. `load_recipe` makes one."""
 
     @property
     def ordered(self) -> bool:
@@ -91,33 +30,89 @@ class Recipe(Section):
         return self.curriculum is not None
 
     @property
-    def lacks(self) -> tuple[str, ...]:
-        """The guarantees that this recipe's generator does not give."""
-        if self.generator == "oprior":
-            return ()
-        return (
-            "No leakage contract: TabICL fits its scaling, class thresholds and filters on query rows too.",
-            "No record of ω: TabICL does not report its task-level choices.",
-            "No independent streams: it draws from global random state, so regeneration needs the same tabicl and "
-            "torch versions and PYTHONHASHSEED=0.",
-            "No fixed feature count: an episode may have fewer features than its block.",
+    def maker(self) -> Generator:
+        """The generator that `generator` names."""
+        return find_generator(self.generator)
+
+    @property
+    def user_modules(self) -> list[str]:
+        """The users' modules that generating imports."""
+        return list(dict.fromkeys([*self.plugins, *(module for module, _ in self.maker.code)]))
+
+    def chosen_parts(self) -> list[type[Knobs]]:
+        """The modules that are on, and the parts of the SCM that some choice gives weight to."""
+        sections = (
+            [vars(self.scm), *(vars(part) for _, part in self.scm if isinstance(part, Section))] if self.scm else []
         )
+        tables = [value for section in sections for value in section.values() if isinstance(value, dict)]
+        names = {("scm", name) for table in tables for name, weight in table.items() if weight}
+        names |= {(group, name) for group in GROUPS for name, ranges in getattr(self, group) or () if ranges.on}
+        return [part for part in self.parts.all if (part.group, part.name) in names]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _parse_json, (self.model_dump_json(),)  # its class is made at run time, so pickle cannot find it
+
+
+class Gated(Section):
+    on: bool
+    p: Share  # the chance that a task gets the module
+
+
+@functools.cache
+def recipe_schema(parts: Parts) -> type[Recipe]:
+    def section(kind: type[Knobs], base: type[Section] = Section, **more: Any) -> type[Section]:
+        fields = {
+            name: (weights_over(tuple(parts.of(knob.parts))) if knob.parts else knob.schema, ...)
+            for name, knob in kind.knobs.items()
+        }
+        return _model(kind.name, base, fields | more)
+
+    def sections_of(group: str, base: type[Section]) -> dict[str, Any]:
+        return {part.name: (section(part, base), ...) for part in parts.all if part.group == group and part.defaults()}
+
+    groups = {group: _model(group, Section, sections_of(group, Gated)) for group in GROUPS}
+    sections = groups | {
+        "scm": section(Scm, **sections_of("scm", Section)),
+        "target": section(Target),
+        "curriculum": _model("curriculum", Curriculum, {group: (model, ...) for group, model in groups.items()}),
+    }
+    return _model("Recipe", Recipe, {name: (model | None, None) for name, model in sections.items()})
+
+
+def _model(name: str, base: type[Section], fields: dict[str, Any]) -> Any:
+    return create_model(name, __base__=base, **fields)
+
+
+def named_code(data: dict[str, Any]) -> tuple[Generator, tuple[str, ...]]:
+    """The generator and plugins that a recipe's data names. None of the users' code is imported."""
+    generator, plugins = data.get("generator", "oprior"), data.get("plugins", ())
+    if not isinstance(generator, str):
+        raise FactoryError(f'recipe key generator: must be a name such as "my_module:make", not {generator!r}')
+    if not isinstance(plugins, list | tuple) or not all(map(_is_module_name, plugins)):
+        raise FactoryError(f'recipe key plugins: must list modules, such as ["my_package"], not {plugins!r}')
+    return find_generator(generator), tuple(plugins)
+
+
+def _is_module_name(name: object) -> bool:
+    return isinstance(name, str) and all(map(str.isidentifier, name.split(".")))
 
 
 def parse_recipe(data: dict[str, Any]) -> Recipe:
-    """Check a resolved recipe, such as the one in a manifest."""
+    """Check a resolved recipe. This imports the plugins that it lists."""
+    generator, plugins = named_code(data)
+    for key in SECTIONS:
+        if key not in generator.sections and data.get(key) is not None:
+            takes = ", ".join(["a shape", *generator.sections])
+            raise FactoryError(f"recipe key {key}: {data['generator']} is an outside generator, and takes only {takes}")
+    schema = recipe_schema(load_parts(plugins))
     try:
-        recipe = Recipe.model_validate(data)
+        recipe = schema.model_validate(data)
     except ValidationError as error:
-        problems = error.errors()
-        raise FactoryError(_explain(min(problems, key=lambda found: found["type"] != "extra_forbidden"))) from None
-    own = recipe.generator == "oprior"
-    for key in ("scm", "target", "quality", *GROUPS):
-        if own and getattr(recipe, key) is None:
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        raise FactoryError(_explain(schema, problem)) from None
+    for key in generator.sections:
+        if key != "curriculum" and getattr(recipe, key) is None:
             raise FactoryError(f"recipe key {key}: missing")
-    for key in ("scm", "target", "quality", *GROUPS, "curriculum"):
-        if not own and getattr(recipe, key) is not None:
-            raise FactoryError(f"recipe key {key}: {recipe.generator} is an outside generator, and takes only a shape")
     if recipe.scm and (units := _hidden_units(recipe.scm)) * recipe.shape.rows[1] > MAX_HIDDEN_CELLS:
         raise FactoryError(
             f"{recipe.shape.rows[1]:,} rows of an SCM with {units:,} hidden units are past the limit of "
@@ -126,14 +121,19 @@ def parse_recipe(data: dict[str, Any]) -> Recipe:
     return recipe
 
 
-def _hidden_units(scm: ScmRanges) -> int:
+@functools.lru_cache(maxsize=16)  # a live stream sends its recipe with every task
+def _parse_json(text: str) -> Recipe:
+    return parse_recipe(json.loads(text))
+
+
+def _hidden_units(scm: Any) -> int:
     """The most that an SCM holds at once, apart from those that grow with the features."""
     return max(scm.layered.width[1] * scm.layered.layers[1], 2 * scm.hybrid.effects[1], scm.gp.points[1])
 
 
-def section_at(path: tuple[str, ...]) -> type[Section] | None:
+def section_at(schema: type[Recipe], path: tuple[str, ...]) -> type[Section] | None:
     """The section that a path of keys names, if it names one."""
-    section: type[Section] = Recipe
+    section: type[Section] = schema
     for key in path:
         annotation = section.model_fields[key].annotation if key in section.model_fields else None
         kinds = [kind for kind in (annotation, *get_args(annotation)) if isinstance(kind, type(Section))]
@@ -143,24 +143,24 @@ def section_at(path: tuple[str, ...]) -> type[Section] | None:
     return section
 
 
-def _keys_at(path: tuple[str, ...]) -> list[str]:
-    """The keys that a file may give in a section, with those that resolving it uses up."""
-    section = section_at(path)
-    directives = ["extends"] if not path else ["profile"] if path[-1] in GROUPS else []
-    return [*directives, *section.model_fields] if section else []
+def _explain(schema: type[Recipe], problem: Any) -> str:
+    def keys_at(*path: str) -> list[str]:
+        """The keys that a file may give in a section, with those that resolving it uses up."""
+        section = section_at(schema, path)
+        directives = ["extends"] if not path else ["profile"] if path[-1] in GROUPS else []
+        return [*directives, *section.model_fields] if section else []
 
-
-def _explain(problem: Any) -> str:
-    path = tuple(key for key in problem["loc"] if isinstance(key, str))
+    path = [key for key in problem["loc"] if isinstance(key, str)]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
-        misplaced = [f"{name}.{path[-1]}" for name in _keys_at(path[:-1]) if path[-1] in _keys_at((*path[:-1], name))]
-        hint = suggestion(misplaced[0], misplaced) if misplaced else suggestion(path[-1], _keys_at(path[:-1]))
+        *above, last = path
+        misplaced = [f"{name}.{last}" for name in keys_at(*above) if last in keys_at(*above, name)]
+        hint = suggestion(misplaced[0], misplaced) if misplaced else suggestion(last, keys_at(*above))
         return f"unknown recipe key {key!r}: {hint}"
     if problem["type"] == "value_error":
         return f"recipe key {key}: {problem['ctx']['error']}"
     if problem["type"] == "missing":
         return f"recipe key {key}: missing"
     if problem["type"] == "model_type":
-        return f"recipe key {key}: this is a table, so set one of its keys: {', '.join(_keys_at(path))}"
+        return f"recipe key {key}: this is a table, so set one of its keys: {', '.join(keys_at(*path))}"
     return f"recipe key {key}: {problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}"

@@ -4,13 +4,16 @@ import numpy as np
 
 from factory.prior.draws import Draws
 from factory.prior.pipeline import generate
-from factory.prior.stages import MODULES
-from factory.prior.table import Table
+from factory.prior.registry import load_parts
+from factory.prior.scm.model import Family
+from factory.prior.table import Module, Table
 from factory.recipes import load_recipe, variant_names
+from factory.testing import SMALL_SHAPE
 
-SMALL = ["shape.rows=60:120", "shape.features=3:14", "shape.block=1", "shape.task=mixed"]
+MODULES = list(load_parts().of(Module).values())
+FAMILIES = list(load_parts().of(Family))
 PAPER_VARIANTS = ["g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4"]
-OWN_VARIANTS = [name for name in variant_names() if load_recipe(name).generator == "oprior"]
+OWN_VARIANTS = [name for name in variant_names() if load_recipe(name).scm]
 
 
 def key_of(module):
@@ -25,7 +28,7 @@ EVERY_MODULE = [setting for module in MODULES for setting in always(module)]
 
 
 def small(variant, *settings):
-    return load_recipe(variant, [*SMALL, *settings])
+    return load_recipe(variant, [*SMALL_SHAPE, *settings])
 
 
 def episodes(recipe, count, seed=0):

@@ -28,7 +28,10 @@ def test_gates_ranges_and_choices_all_move_with_it(index, alpha):
     end = ["p=1", "rate=0.5:0.8", "imputation=median"]
     settings = [f"curriculum.realism.missingness.{s}" for s in start] + [f"realism.missingness.{s}" for s in end]
     recipe = load_recipe("g4", settings)
-    drawn = [Omega(recipe, seed, index, 0, False).modules.get(Missingness) for seed in range(1500)]
+    drawn = [
+        next((module for module in Omega(recipe, seed, index, 0, False).modules if type(module) is Missingness), None)
+        for seed in range(1500)
+    ]
     fired = [module for module in drawn if module]
     rates = [module.rate for module in fired]
     assert len(fired) / len(drawn) == pytest.approx(0.2 + 0.8 * alpha, abs=0.04)

@@ -11,12 +11,21 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 
 from factory.errors import FactoryError
+from factory.prior.generators.oprior import Scm
 from factory.prior.omega import Omega
 from factory.prior.pipeline import generate
-from factory.prior.scm.families import FAMILIES
-from factory.prior.stages import MODULES
 from factory.recipes import load_recipe
-from tests.prior.helpers import EVERY_MODULE, OWN_VARIANTS, always, correlation, episodes, key_of, small
+from tests.prior.helpers import (
+    EVERY_MODULE,
+    FAMILIES,
+    MODULES,
+    OWN_VARIANTS,
+    always,
+    correlation,
+    episodes,
+    key_of,
+    small,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -134,8 +143,8 @@ def test_omega_points_at_the_shortcut_columns_and_replacements_stop_at_a_third()
 def test_gates_and_families_fire_at_the_recipes_rates():
     recipe = load_recipe("g3b")
     drawn = [Omega(recipe, 0, index, 0, False) for index in range(4000)]
-    fired = Counter(kind.name for omega in drawn for kind in omega.modules)
-    families = Counter(omega.scm.family for omega in drawn)
+    fired = Counter(kind.name for omega in drawn for kind in map(type, omega.modules))
+    families = Counter(omega.draw(Scm, vars(recipe.scm)).family for omega in drawn)
     for name, ranges in recipe.shift:
         assert fired[name] / 4000 == pytest.approx(ranges.p, abs=0.025)
     for name, weight in recipe.scm.family.items():

@@ -7,9 +7,8 @@ from click.testing import CliRunner
 
 from factory.cli import main
 from factory.errors import FactoryError
-from factory.prior.stages import MODULES
 from factory.recipes import load_recipe, parse_recipe, stored_recipe, variant_names
-from tests.prior.helpers import PAPER_VARIANTS, episodes, key_of, small
+from tests.prior.helpers import MODULES, PAPER_VARIANTS, episodes, key_of, small
 
 # Lower values of these are the harsher ones.
 FALLING = {"heavy_tails.index", "target_noise.index", "counts.size", "shortcut.retained", "shortcut.noise"}

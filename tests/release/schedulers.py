@@ -6,7 +6,7 @@ import os
 import pytest
 
 from cluster import SchedulerError
-from factory.prior.identity import worker_environment
+from factory.build.provenance import worker_environment
 from tests.release.chores import blas_threads, die_once, import_package, raise_awkwardly, write_broken_package
 from tests.release.helpers import tiny_recipe
 

@@ -14,9 +14,9 @@ import pytest
 from cluster import Pool
 from factory.build import build_release, plan_release
 from factory.build.folder import claim, spec_path
+from factory.build.provenance import worker_environment
 from factory.build.tasks import Job, Task
 from factory.errors import FactoryError
-from factory.prior.identity import worker_environment
 from manifests import open_release
 from manifests.versions import publish
 from tests.release.chores import write_then_die_once
@@ -68,7 +68,11 @@ def test_ctrl_c_stops_a_build_and_says_how_to_go_on(tmp_path):
 
 def test_a_retried_task_and_its_rival_leave_one_shard(tmp_path):
     plan = plan_release(tiny_recipe(), 40, tmp_path / "out")
-    attempt = partial(write_then_die_once, Job(plan.storage, plan.spec, 40, spec_path(plan.spec)), tmp_path / "died")
+    attempt = partial(
+        write_then_die_once,
+        Job(plan.storage, plan.spec, 40, plan.recipe.model_dump_json(), spec_path(plan.spec)),
+        tmp_path / "died",
+    )
     with claim(plan.storage, plan.spec, plan.folder), Pool(2, worker_environment(plan.recipe)) as pool:
         first, second = pool.map(attempt, [Task(0, None, [])] * 2)
     publish(plan.storage, plan.spec, [first])

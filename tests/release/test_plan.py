@@ -1,9 +1,6 @@
 """Layouts are bounded, bad requests are refused before anything is written, and the generator has an identity."""
 
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -113,7 +110,7 @@ def test_another_prior_version_is_refused(built, monkeypatch):
 
 
 def test_edited_source_may_confirm_a_release_but_not_add_to_it(built, monkeypatch):
-    monkeypatch.setattr(provenance, "_SOURCES", ("*.py",))
+    monkeypatch.setattr(provenance, "digest_of", lambda _: "edited")
     before = snapshot(built)
     assert "Nothing to generate" in factory("build", *TINY, "--n", N, "--out", built).stdout
     assert "the generator's source_digest is" in refusal("build", *TINY, "--n", N + 1, "--out", built)
@@ -122,24 +119,3 @@ def test_edited_source_may_confirm_a_release_but_not_add_to_it(built, monkeypatc
 
 def test_a_finished_release_cannot_shrink(built):
     assert "cannot shrink to 100" in refusal("build", *TINY, "--n", 100, "--out", built)
-
-
-def test_the_source_digest_covers_the_generator_and_nothing_else(tmp_path, monkeypatch):
-    script = """import sys, factory.prior.pipeline
-for name, module in sys.modules.items():
-    if name.startswith("factory."):
-        print(module.__file__)"""
-    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    package = provenance._PACKAGE
-    copy = shutil.copytree(package, tmp_path / "factory", ignore=shutil.ignore_patterns("__pycache__"))
-    monkeypatch.setattr(provenance, "_PACKAGE", copy)
-    before, covered = provenance.generator_identity("oprior").source_digest, set()
-    for path in copy.rglob("*.py"):
-        source = path.read_bytes()
-        path.write_bytes(source + b"#")
-        if provenance.generator_identity("oprior").source_digest != before:
-            covered.add(path.relative_to(copy))
-        path.write_bytes(source)
-    used = {Path(line).relative_to(package) for line in imported.splitlines()} - {Path("errors.py")}
-    assert used <= covered
-    assert {path for path in covered - used if path.parts[0] not in ("recipes", "scm", "realism", "shift")} == set()

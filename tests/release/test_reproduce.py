@@ -32,7 +32,9 @@ def test_verify_notices_a_seed_that_was_changed_in_every_manifest(built):
 
 def test_verify_regenerates_a_sample(reference):
     result = factory("verify", reference, "--regenerate", 20, "--workers", 1)
-    assert result.exit_code == 0 and "20 equal, 0 close, 0 different" in result.stdout and "Note" not in result.stdout
+    assert (
+        result.exit_code == 0 and "20 equal, 0 close, 0 different" in result.stdout and "although" not in result.stdout
+    )
 
 
 def test_episodes_that_their_seed_does_not_yield_are_a_problem(built):
@@ -47,15 +49,15 @@ def test_another_generator_is_neither_a_match_nor_damage(built):
 
     forge(built, change)
     result = factory("verify", built, "--regenerate", 3, "--workers", 1)
-    assert result.exit_code == 0 and "0 equal" in result.stdout
-    assert 'the generator differs (the release\'s libraries.numpy is "1.0"' in result.stdout
+    assert result.exit_code == 3 and "0 equal" in result.stdout and "intact" not in result.output
+    assert 'the generator differs (the release\'s libraries.numpy is "1.0"' in result.stderr
 
 
 @pytest.mark.usefixtures("elsewhere")
 def test_other_arithmetic_is_neither_a_match_nor_damage(reference, tmp_path):
     result = factory("verify", reference, "--regenerate", 30, "--workers", 1)
-    assert result.exit_code == 0 and "the numeric fingerprint differs" in result.stdout
-    assert "30 equal" not in result.stdout and "the generator differs" not in result.stdout
+    assert result.exit_code == 3 and "Not proven: " in result.stderr and "fingerprint differs" in result.stderr
+    assert "30 equal" not in result.stdout and "the generator differs" not in result.output
     line = refusal("rebuild", reference / "manifest.json", "--out", tmp_path, "--workers", 1)
     assert "not the same one" in line and "the numeric fingerprint differs" in line
 
@@ -85,8 +87,15 @@ def test_a_recipe_from_another_generator_is_reported_without_hiding_the_verdict(
         manifest["recipe"]["later_key"], manifest["generator"]["source_digest"] = 1, "other"
 
     forge(built, change)
-    output = factory("verify", built, "--regenerate", 3, "--workers", 1).stdout
-    assert all(words in output for words in ("Nothing was regenerated", "the generator differs", "is intact"))
+    result = factory("verify", built, "--regenerate", 3, "--workers", 1)
+    assert result.exit_code == 3
+    assert all(words in result.stderr for words in ("match their hashes", "nothing was regenerated", "later_key"))
+
+
+def test_equal_episodes_are_proof_whichever_generator_made_them(built):
+    forge(built, lambda manifest: manifest["generator"].update(source_digest="other"))
+    result = factory("verify", built, "--regenerate", 3, "--workers", 1)
+    assert result.exit_code == 0 and "They are equal although the generator differs" in result.stdout
 
 
 def test_likeness():
@@ -96,8 +105,8 @@ def test_likeness():
 
 
 def test_a_rebuild_that_generated_nothing_claims_no_proof(built):
-    output = factory("rebuild", built, "--out", built, "--workers", 1).stdout
-    assert "choose an empty folder" in output and "Every content digest matches" not in output
+    result = factory("rebuild", built, "--out", built, "--workers", 1)
+    assert result.exit_code == 3 and "choose an empty folder" in result.stderr
 
 
 def test_a_shape_edited_in_the_manifest_is_shown_and_refused(built, tmp_path):

@@ -118,7 +118,7 @@ def test_edited_code_rebuilds_releases_but_equal_episodes_keep_their_run(
 ):
     workspace, recipe = Workspace(tmp_path, keep), load_recipe(variant)
     first = workspace.training_data(workspace.release(recipe, 0, 8, 1), 8)
-    edited = generator_identity(recipe.generator).model_copy(update={"source_digest": "edited"})
+    edited = generator_identity(recipe).model_copy(update={"source_digest": "edited"})
     monkeypatch.setattr(workspace_module, "generator_identity", lambda _: edited)
     assert workspace.training_data(workspace.release(recipe, 0, 8, 1), 8).digest == first.digest
     assert builds == expected

@@ -16,6 +16,7 @@ from tabicl.prior.graph_lib._config import PriorConfig
 from threadpoolctl import ThreadpoolController
 
 from factory.errors import FactoryError
+from factory.prior.global_state import seeded_globals
 from factory.prior.shapes import Shape, ShapeRanges
 from factory.prior.streams import stream
 from manifests import Episode
@@ -24,7 +25,7 @@ MAX_DRAWS = 500
 _THREAD_POOLS = ThreadpoolController()
 
 
-def generate(
+def tabicl_episode(
     generator: str, shapes: ShapeRanges, seed: int, index: int, *, filtered: bool = True
 ) -> tuple[Episode, list[str]]:
     """One episode and a reason for each rejected draw. `filtered=False` turns off the two filters of v2."""
@@ -32,7 +33,7 @@ def generate(
         raise FactoryError("tabicl-v2 repeats its episodes only in a process started with PYTHONHASHSEED=0")
     shape = shapes.of_episode(seed, index)
     rejections: list[str] = []
-    with _global_state(stream(seed, generator, index)):
+    with seeded_globals(stream(seed, generator, index)), _one_thread(), warnings.catch_warnings(action="ignore"):
         while True:
             prior, settings = _draw_task(generator, shape, shapes.classes, filtered)
             x, y = _draw_table(prior, settings, rejections)
@@ -110,18 +111,11 @@ def _flaw(x: NDArray[Any], y: NDArray[Any], shape: Shape, fewest_classes: int) -
 
 
 @contextmanager
-def _global_state(rng: np.random.Generator) -> Iterator[None]:
-    """Seed the three global generators that the package draws from, hold it to one thread, then put all back."""
-    python_seed, numpy_seed, torch_seed = rng.integers(2**32, size=3).tolist()
-    python_state, numpy_state, threads = random.getstate(), np.random.get_state(), torch.get_num_threads()  # noqa: NPY002
+def _one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
     try:
-        with torch.random.fork_rng(devices=[]), _THREAD_POOLS.limit(limits=1), warnings.catch_warnings(action="ignore"):
-            random.seed(python_seed)
-            np.random.seed(numpy_seed)  # noqa: NPY002
-            torch.default_generator.manual_seed(torch_seed)
+        with _THREAD_POOLS.limit(limits=1):
             torch.set_num_threads(1)
             yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
         torch.set_num_threads(threads)

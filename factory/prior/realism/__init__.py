@@ -1,1 +1,1 @@
-"""Observational realism, one module a file. `factory.prior.stages` puts them in order."""
+"""Observational realism, one module a file."""

@@ -2,21 +2,27 @@
 
 import numpy as np
 
-from factory.prior.columns import kernel
 from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.kernels import kernel
 from factory.prior.knobs import choice, fraction, log_uniform, uniform
+from factory.prior.registry import register
 from factory.prior.table import COUNT, Module, Table
 
 MAX_MEAN = 60  # exp(-mean) must stay within float32
 _RECIPROCALS = (1 / np.arange(1, 2001)).astype(np.float32)
 
 
+@register
 class Counts(Module):
-    share: float = fraction()
+    name = "counts"
+    position = 90
+    p = 0.2
+
+    share: float = fraction(default=(0.05, 0.15))
     law: str = choice("poisson", "negative_binomial")
-    rate: float = log_uniform(0.1, 50)
-    slope: float = uniform(0, 3)
-    size: float = uniform(1, 20)  # the negative binomial's variance is mean + mean² / size
+    rate: float = log_uniform(0.1, 50, default=(1, 10))
+    slope: float = uniform(0, 3, default=(0.6, 1.1))
+    size: float = uniform(1, 20, default=(4, 10))  # the negative binomial's variance is mean + mean² / size
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

@@ -4,12 +4,18 @@ import numpy as np
 
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import fraction, uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
+@register
 class Floors(Module):
-    share: float = fraction()
-    rate: float = uniform(0, 0.95)  # each column has up to this share of zeros
+    name = "floors"
+    position = 130
+    p = 0.3
+
+    share: float = fraction(default=(0.1, 0.5))
+    rate: float = uniform(0, 0.95, default=(0.5, 0.9))  # each column has up to this share of zeros
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

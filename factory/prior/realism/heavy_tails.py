@@ -4,6 +4,7 @@ import numpy as np
 
 from factory.prior.draws import Draws, Floats, Indices
 from factory.prior.knobs import choice, fraction, uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
@@ -17,10 +18,15 @@ def pareto(z: Floats, index: float) -> Floats:
     return np.exp(np.log1p(np.exp(z * (1.5976 + 0.070566 * z * z))) / index)
 
 
+@register
 class HeavyTails(Module):
-    share: float = fraction()
-    tail: str = choice("student", "pareto")
-    index: float = uniform(2, 20)  # degrees of freedom, or Pareto's α: lower is heavier
+    name = "heavy_tails"
+    position = 120
+    p = 0.3
+
+    share: float = fraction(default=(0.05, 0.3))
+    tail: str = choice("student", "pareto", default={"student": 4, "pareto": 6})
+    index: float = uniform(2, 20, default=(3, 6))  # degrees of freedom, or Pareto's α: lower is heavier
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

@@ -5,13 +5,19 @@ import numpy as np
 from factory.prior.columns import FLAT
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import fraction, log_uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
+@register
 class Kumaraswamy(Module):
-    share: float = fraction()
-    a: float = log_uniform(0.1, 10)
-    b: float = log_uniform(0.1, 10)
+    name = "kumaraswamy"
+    position = 110
+    p = 0.2
+
+    share: float = fraction(default=(0.1, 0.5))
+    a: float = log_uniform(0.1, 10, default=(0.6, 3))
+    b: float = log_uniform(0.1, 10, default=(0.6, 3))
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

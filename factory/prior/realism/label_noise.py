@@ -4,13 +4,19 @@ import numpy as np
 
 from factory.prior.draws import Draws
 from factory.prior.knobs import uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
+@register
 class LabelNoise(Module):
+    name = "label_noise"
+    stage = "target"
+    position = 190
+    p = 0.3
     task = "classification"
 
-    rate: float = uniform(0, 0.5)
+    rate: float = uniform(0, 0.5, default=(0.01, 0.05))
 
     def apply(self, table: Table, draws: Draws) -> None:
         chance, step = draws.uniform(2)

@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.prior.columns import kernel, mean_and_deviation, skewness, summing_kernel
+from factory.prior.columns import mean_and_deviation, skewness
 from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.kernels import kernel, summing_kernel
 from factory.prior.knobs import choice, fraction, mixture, uniform
+from factory.prior.registry import register
 from factory.prior.table import CONTINUOUS, Module, Table
 from manifests.episode import IMPUTATIONS
 
@@ -14,15 +16,24 @@ MEAN, MEDIAN, CONSTANT, SAMPLE, GAUSSIAN = map(IMPUTATIONS.index, ("mean", "medi
 _TYPE_KEEPING = {MEAN: MEDIAN, GAUSSIAN: SAMPLE}
 
 
+@register
 class Missingness(Module):
-    share: float = fraction()
-    rate: float = uniform(0.001, 0.9)  # of the support cells in each of those columns
-    mechanisms: dict[str, float] = mixture("mcar", "mar", "mnar")
-    slope: float = uniform(0, 4)  # β
-    imputation: str = choice(*IMPUTATIONS[1:])
+    name = "missingness"
+    stage = "target"
+    position = 1000  # last, so that the mask describes the stored values
+    p = 0.35
+
+    share: float = fraction(default=(0.1, 0.45))
+    rate: float = uniform(0.001, 0.9, default=(0.01, 0.15))  # of the support cells in each of those columns
+    mechanisms: dict[str, float] = mixture("mcar", "mar", "mnar", default={"mcar": 55, "mar": 30, "mnar": 15})
+    slope: float = uniform(0, 4, default=(0.75, 1.5))  # β
+    imputation: str = choice(
+        *IMPUTATIONS[1:], default={"mean": 40, "median": 25, "constant": 10, "sample": 20, "gaussian": 5}
+    )
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = draws.rng.permutation(table.width)[: table.count(self.share)]
+        columns = columns[table.imputation[columns] == 0]  # the others have missing cells already
         chance = self._chance(table, columns, draws)
         method = IMPUTATIONS.index(self.imputation)
         methods = np.where(table.types[columns] == CONTINUOUS, method, _TYPE_KEEPING.get(method, method))
@@ -32,11 +43,13 @@ class Missingness(Module):
 
     def _chance(self, table: Table, columns: Indices, draws: Draws) -> Floats:
         mechanisms = np.array([draws.choose(self.mechanisms) for _ in columns], "U4")
-        mar = (mechanisms == "mar") & (table.width > 1)
-        others = (columns + 1 + draws.below(table.width - 1, len(columns))) % table.width
-        z = table.z(np.where(mar, others, columns))
-        direction = np.where(mechanisms == "mnar", np.copysign(1, skewness(z, table.n_support)[:, 0]), mar)
-        return _calibrate(np.exp(z * (-self.slope * direction)[:, None]), table.n_support, self.rate)
+        mar, mnar = (mechanisms == "mar") & (table.width > 1), mechanisms == "mnar"
+        drivers = (columns + 1 + draws.below(table.width - 1, len(columns))) % table.width
+        z = table.z(np.where(mar, drivers, columns))
+        beta = np.zeros((len(columns), 1), np.float32)  # MCAR: σ(b)
+        beta[mar] = self.slope  # eq. 5: σ(β·z + b), where z is another column
+        beta[mnar] = np.copysign(self.slope, skewness(z, table.n_support)[mnar])  # eq. 6: σ(β·s·z + b), z its own
+        return _calibrate(np.exp(-beta * z), table.n_support, self.rate)
 
 
 @summing_kernel

@@ -5,14 +5,20 @@ import numpy as np
 from factory.prior.columns import quantile_codes, share_edges
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import choice, fraction, integer, uniform
+from factory.prior.registry import register
 from factory.prior.table import NOMINAL, Module, Table
 
 
+@register
 class Nominal(Module):
-    share: float = fraction()
+    name = "nominal"
+    position = 80
+    p = 0.2
+
+    share: float = fraction(default=(0.05, 0.25))
     codes: str = choice("shuffled", "zipf")
-    levels: int = integer(2, 200)  # each column has from 2 to this many
-    exponent: float = uniform(0, 4)  # Zipf's: code k is as common as (k + 1)^-exponent
+    levels: int = integer(2, 200, default=(3, 8))  # each column has from 2 to this many
+    exponent: float = uniform(0, 4, default=(0.8, 1.8))  # Zipf's: code k is as common as (k + 1)^-exponent
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

@@ -5,13 +5,19 @@ import numpy as np
 from factory.prior.columns import quantile_codes, share_edges
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import choice, fraction, integer
+from factory.prior.registry import register
 from factory.prior.table import ORDINAL, Module, Table
 
 
+@register
 class Ordinal(Module):
-    share: float = fraction()
-    bins: str = choice("uniform", "quantile")
-    levels: int = integer(2, 100)  # each column has from 2 to this many
+    name = "ordinal"
+    position = 70
+    p = 0.4
+
+    share: float = fraction(default=(0.05, 0.45))
+    bins: str = choice("uniform", "quantile", default={"uniform": 4, "quantile": 6})
+    levels: int = integer(2, 100, default=(2, 10))  # each column has from 2 to this many
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

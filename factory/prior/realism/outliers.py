@@ -4,13 +4,19 @@ import numpy as np
 
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import fraction, log_uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
+@register
 class Outliers(Module):
-    share: float = fraction()
-    rate: float = fraction()  # of the cells in those columns
-    size: float = log_uniform(1, 100)  # a cell moves by half to all of this many support deviations
+    name = "outliers"
+    position = 140
+    p = 0.2
+
+    share: float = fraction(default=(0.05, 0.3))
+    rate: float = fraction(default=(0.001, 0.01))  # of the cells in those columns
+    size: float = log_uniform(1, 100, default=(6, 20))  # a cell moves by half to all of this many support deviations
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

@@ -5,9 +5,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from factory.prior.columns import FLAT, kernel, skewness, standardise
+from factory.prior.columns import FLAT, skewness, standardise
 from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.kernels import kernel
 from factory.prior.knobs import choice, fraction
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 _KNOTS = np.linspace(0, 1, 25)
@@ -54,9 +56,14 @@ _MAPS: dict[str, Callable[[Floats, int], Floats]] = {
 }
 
 
+@register
 class Rescale(Module):
-    share: float = fraction()
-    map: str = choice(*_MAPS)
+    name = "rescale"
+    position = 10
+    p = 0.3
+
+    share: float = fraction(default=(0.3, 1))
+    map: str = choice(*_MAPS, default={"standard": 15, "power": 20, "log": 15, "quantile": 25, "rank_gaussian": 25})
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

@@ -4,14 +4,20 @@ import numpy as np
 
 from factory.prior.draws import Draws
 from factory.prior.knobs import fraction, uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
+@register
 class TargetSkew(Module):
+    name = "target_skew"
+    stage = "target"
+    position = 220
+    p = 0.3
     task = "regression"
 
-    strength: float = uniform(0.01, 2)  # |λ|
-    left: float = fraction()  # the chance that the long tail points down
+    strength: float = uniform(0.01, 2, default=(0.2, 0.7))  # |λ|
+    left: float = fraction(default=0.2)  # the chance that the long tail points down
 
     def apply(self, table: Table, draws: Draws) -> None:
         rate = self.strength * draws.signs(1, self.left)[0]

@@ -2,19 +2,26 @@
 
 import numpy as np
 
-from factory.prior.columns import kernel
 from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.kernels import kernel
 from factory.prior.knobs import fraction, uniform
+from factory.prior.registry import register
 from factory.prior.table import Module, Table
 
 
+@register
 class Volatility(Module):
-    share: float = fraction()
-    scale: float = uniform()  # of the shocks, in support deviations
-    reaction: float = uniform(0, 0.3)  # GARCH's α
-    persistence: float = uniform(0.3, 0.999)  # GARCH's α + β
-    jump_rate: float = fraction()
-    jump_size: float = uniform()  # a jump multiplies its shock by 1 + this
+    name = "volatility"
+    position = 160
+    p = 0.08
+    sequential = True
+
+    share: float = fraction(default=(0.05, 0.2))
+    scale: float = uniform(default=(0.15, 0.4))  # of the shocks, in support deviations
+    reaction: float = uniform(0, 0.3, default=(0.08, 0.14))  # GARCH's α
+    persistence: float = uniform(0.3, 0.999, default=(0.9, 0.96))  # GARCH's α + β
+    jump_rate: float = fraction(default=(0.005, 0.015))
+    jump_size: float = uniform(default=(2, 5))  # a jump multiplies its shock by 1 + this
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

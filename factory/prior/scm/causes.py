@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factory.prior.causal_graph import CausalGraph
 from factory.prior.columns import bucket, share_edges, standardise
 from factory.prior.draws import Draws, Floats, Indices
 from factory.prior.table import CONTINUOUS, ORDINAL, Table
@@ -37,11 +38,12 @@ def draw_causes(kind: str, count: int, draws: Draws) -> Causes:
     return Causes(standardise(values, draws.n_support), values, types)
 
 
-def observe(causes: Causes, effects: list[Floats], features: Indices, target: int, n_support: int) -> Table:
+def observe(
+    causes: Causes, effects: list[Floats], features: Indices, target: int, n_support: int, graph: CausalGraph
+) -> Table:
     """The table of chosen units, which are numbered causes first."""
     units = [unit for layer in (causes.values, *effects) for unit in layer]
     types = np.full(len(units), CONTINUOUS)
     types[: len(causes.types)] = causes.types
-    return Table(
-        np.array([units[feature] for feature in features.tolist()]), units[target].copy(), n_support, types[features]
-    )
+    x = np.array([units[feature] for feature in features.tolist()])
+    return Table(x, units[target].copy(), n_support, types[features], graph=graph)

@@ -2,26 +2,35 @@
 
 import numpy as np
 
-from factory.prior.knobs import Knobs, fraction, integer, log_uniform, uniform
+from factory.prior.causal_graph import CausalGraph
+from factory.prior.knobs import fraction, integer, log_uniform, uniform
+from factory.prior.registry import register
 from factory.prior.scm.linear import mix
-from factory.prior.scm.model import Model
+from factory.prior.scm.model import Family, Model
 from factory.prior.table import Table
 
 REGRESSION_KNOTS = 3
 
 
-class Clusters(Knobs):
-    separation: float = log_uniform(0.1, 20)  # of the classes over all features, in deviations within a class
-    unevenness: float = uniform(0, 4)  # the deviation of the features' log shares of that separation
-    ordered: float = fraction()  # how much of it lies along one line, in the order of the score
-    modes: int = integer(1, 16)  # clouds in a class
-    mode_spread: float = uniform(0, 10)  # of a class's clouds, relative to the separation
-    factors: int = integer(1, 16)  # hidden causes that the features share
-    correlation: float = log_uniform(0.01, 20)  # their weight, against each feature's own noise
-    volume: float = uniform(0, 2)  # the deviation of the classes' log spreads
+@register
+class Clusters(Family):
+    name = "clusters"
+    position = 70
+    score_is_cause = True
+
+    # Of the classes over all features, in deviations within a class.
+    separation: float = log_uniform(0.1, 20, default=(0.8, 4.5))
+    # The deviation of the features' log shares of that separation.
+    unevenness: float = uniform(0, 4, default=(0.2, 1.2))
+    ordered: float = fraction(default=(0, 0.7))  # how much of it lies along one line, in the order of the score
+    modes: int = integer(1, 16, default=(1, 4))  # clouds in a class
+    mode_spread: float = uniform(0, 10, default=(0, 1))  # of a class's clouds, relative to the separation
+    factors: int = integer(1, 16, default=(1, 4))  # hidden causes that the features share
+    correlation: float = log_uniform(0.01, 20, default=(0.3, 3))  # their weight, against each feature's own noise
+    volume: float = uniform(0, 2, default=(0, 0.5))  # the deviation of the classes' log spreads
 
     def sample(self, model: Model) -> Table:
-        draws, width, classes = model.draws, model.features, model.omega.classes
+        draws, width, classes = model.draws, model.features, model.classes
         score = draws.normal(1)[0]
         if classes:
             count = len(classes.shares)
@@ -41,4 +50,5 @@ class Clusters(Knobs):
         shared = self.correlation * draws.between(0, 2, width) * mix(draws.normal(self.factors), width, draws, 2)
         noise = (draws.normal(width) + shared) / (1 + self.correlation**2) ** 0.5
         x = self.separation * importance / np.linalg.norm(importance) * centres + spread * noise
-        return Table(x, score, draws.n_support)
+        graph = CausalGraph(["score", "factors", "features"], [(0, 2, "clusters"), (1, 2, "linear")], [2] * width, 0)
+        return Table(x, score, draws.n_support, graph=graph)

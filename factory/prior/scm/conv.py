@@ -5,15 +5,34 @@ from numpy.lib.stride_tricks import as_strided
 
 from factory.prior.draws import Draws, Floats
 from factory.prior.knobs import integer, log_uniform, mixture
+from factory.prior.registry import register
 from factory.prior.scm.activations import ACTIVATIONS, activate
+from factory.prior.scm.layered import LayeredFamily
 from factory.prior.scm.model import Mechanism
 
 
+@register
 class Conv(Mechanism):
-    kernel: int = integer(1, 15)
-    stride: int = integer(1, 4)
-    gain: float = log_uniform(0.1, 10)
-    activations: dict[str, float] = mixture(*ACTIVATIONS)
+    name = "conv"
+    position = 30
+
+    kernel: int = integer(1, 15, default=(3, 7))
+    stride: int = integer(1, 4, default=(1, 2))
+    gain: float = log_uniform(0.1, 10, default=(0.5, 2))
+    activations: dict[str, float] = mixture(
+        *ACTIVATIONS,
+        default={
+            "identity": 2,
+            "tanh": 3,
+            "relu": 2,
+            "leaky_relu": 2,
+            "elu": 2,
+            "silu": 2,
+            "softplus": 1,
+            "sine": 1,
+            "abs": 1,
+        },
+    )
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         size = min(self.kernel, len(inputs))
@@ -26,3 +45,9 @@ class Conv(Mechanism):
         kernels /= np.sqrt(np.vecdot(kernels, kernels) + 1e-30)[:, None]
         outputs = (kernels @ windows).reshape(-1, draws.rows)[:width]
         return activate(outputs, self.activations, self.gain, draws)
+
+
+@register
+class ConvFamily(LayeredFamily):
+    name = mechanism = "conv"
+    position = 30

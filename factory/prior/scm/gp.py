@@ -3,18 +3,28 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from factory.prior.causal_graph import CausalGraph
 from factory.prior.draws import Draws, Floats
 from factory.prior.knobs import integer, log_uniform
+from factory.prior.registry import register
+from factory.prior.scm.causes import draw_causes
 from factory.prior.scm.linear import mix
-from factory.prior.scm.model import Mechanism
+from factory.prior.scm.model import Family, Mechanism, Model
+from factory.prior.scm.readout import Readout
+from factory.prior.table import Table
 
 JITTER = 1e-3
 
 
+@register
 class Gp(Mechanism):
-    lengthscale: float = log_uniform(0.2, 20)  # in root-mean-square distance, so it means the same in any dimension
-    dimensions: int = integer(1, 16)  # more inputs than this are first projected down
-    points: int = integer(2, 512)  # inducing points, at which the draw is exact
+    name = "gp"
+    position = 40
+
+    # In root-mean-square distance, so it means the same in any dimension.
+    lengthscale: float = log_uniform(0.2, 20, default=(0.6, 3))
+    dimensions: int = integer(1, 16, default=(1, 4))  # more inputs than this are first projected down
+    points: int = integer(2, 512, default=32)  # inducing points, at which the draw is exact
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         if len(inputs) > self.dimensions:
@@ -26,6 +36,21 @@ class Gp(Mechanism):
         lower, _ = lapack.dpotrf(_rbf(inducing, inducing) + JITTER * np.eye(self.points), lower=True)
         weights = blas.dtrsm(1.0, lower, draws.weights(self.points, width), lower=True, trans_a=True)
         return weights.T.astype(np.float32) @ _rbf(inducing, inputs / scale)
+
+
+@register
+class GpFamily(Family):
+    """Every column is a draw from one process over a few hidden causes."""
+
+    name = "gp"
+    position = 40
+
+    def sample(self, model: Model) -> Table:
+        process, readout, draws = model.part(Gp), model.part(Readout), model.draws
+        hidden = draw_causes(model.cause_kind, process.dimensions, draws).units
+        x = model.add_noise(process(hidden, model.features, draws))
+        graph = CausalGraph.chain(["causes", "features", "score"], ["gp", readout.form], [1] * model.features, 2)
+        return Table(x, readout(x, draws), draws.n_support, graph=graph)
 
 
 def _rbf(left: Floats, right: Floats) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from factory.prior.draws import Draws, Floats
 from factory.prior.knobs import Knobs, choice, uniform
+from factory.prior.registry import register
 from factory.prior.scm.linear import BLOCK, mix
 from factory.prior.table import kept_columns
 
@@ -19,9 +20,13 @@ def leading(x: Floats) -> Floats:
     return x[: min(kept_columns(len(x)), BLOCK)]
 
 
+@register
 class Readout(Knobs):
-    form: str = choice("linear", "quadratic", "mlp")
-    sparsity: float = uniform(1, 8)
+    name = "readout"
+    position = 2
+
+    form: str = choice("linear", "quadratic", "mlp", default={"linear": 40, "quadratic": 25, "mlp": 35})
+    sparsity: float = uniform(1, 8, default=(1, 3))
 
     def __call__(self, x: Floats, draws: Draws) -> Floats:
         if self.form == "linear":

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from factory.prior.columns import kernel
 from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.kernels import kernel
 from factory.prior.knobs import choice, integer
+from factory.prior.registry import register
+from factory.prior.scm.layered import LayeredFamily
 from factory.prior.scm.linear import in_blocks, mix
 from factory.prior.scm.model import Mechanism
 
@@ -14,10 +16,16 @@ FIT_INPUTS = 6
 FIT_OUTPUTS = 6
 
 
+@register
 class Tree(Mechanism):
-    kind: str = choice(*KINDS)
-    depth: int = integer(1, 8)
-    trees: int = integer(1, 16)  # in an ensemble
+    name = "tree"
+    position = 20
+
+    kind: str = choice(
+        *KINDS, default={"sampled": 48, "decision_tree": 20, "extra_trees": 16, "random_forest": 10, "xgboost": 6}
+    )
+    depth: int = integer(1, 8, default=(2, 4))
+    trees: int = integer(1, 16, default=(2, 3))  # in an ensemble
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         if self.kind == "sampled":
@@ -38,6 +46,12 @@ class Tree(Mechanism):
         fitted = fit_and_predict(self.kind, self.depth, self.trees, rows, targets.T, draws.rng)
         outputs = np.ascontiguousarray(fitted.T, np.float32)
         return outputs if len(outputs) == width else mix(outputs, width, draws, sparsity=2)
+
+
+@register
+class TreeFamily(LayeredFamily):
+    name = mechanism = "tree"
+    position = 20
 
 
 @kernel

@@ -5,17 +5,25 @@ import numpy as np
 from factory.prior.columns import sigmoid
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import choice, fraction, integer, uniform
+from factory.prior.registry import register
 from factory.prior.shift.affine import displacement
 from factory.prior.table import Module, Table
 
 
+@register
 class Regimes(Module):
-    share: float = fraction()
-    changes: int = integer(1, 20)
+    name = "regimes"
+    group = "shift"
+    stage = "target"
+    position = 270
+    p = 0.1
+
+    share: float = fraction(default=(0.1, 0.4))
+    changes: int = integer(1, 20, default=(1, 3))
     blend: str = choice("abrupt", "sigmoid")
-    width: float = uniform(0.001, 1)  # of a sigmoid blend, as a share of the rows
-    scale: float = uniform(1, 10)
-    offset: float = uniform()
+    width: float = uniform(0.001, 1, default=(0.01, 0.05))  # of a sigmoid blend, as a share of the rows
+    scale: float = uniform(1, 10, default=(1.1, 1.6))
+    offset: float = uniform(default=(0.25, 1))
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)

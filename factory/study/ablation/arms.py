@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from factory.build.provenance import require_generator
 from factory.errors import FactoryError
 from factory.recipes import Recipe, load_recipe
 from factory.recipes.loading import stated_shape
@@ -42,7 +41,7 @@ def plan_arms(
         shared = {key: stated[deciding[key]][key] if key in deciding else size for key, size in sizes.items()}
         unstated = [f"shape.{key}={size}" for key, size in shared.items() if key not in stated[label]]
         recipe, budget = load_recipe(source, [*unstated, *settings]), with_changes(training, steps=steps)
-        require_generator(recipe.generator)
+        recipe.maker.check_installed()
         check_size(recipe.shape.rows[1], recipe.shape.features[1], budget)
         arms.append(Arm(label, recipe, budget, episodes or budget.steps * budget.batch_size))
     for key in sizes:

@@ -45,7 +45,7 @@ class Workspace:
 
     def release_folder(self, recipe: Recipe, seed: int) -> Path:
         """Releases of one recipe and seed are siblings, one for each state of the generator's code."""
-        resolved, generator = recipe.model_dump(mode="json"), generator_identity(recipe.generator)
+        resolved, generator = recipe.model_dump(mode="json"), generator_identity(recipe)
         name = re.sub(r"[^\w-]+", "-", recipe.name)
         family = f"{name}-seed{seed}-{key_of(recipe.generator, resolved, generator.prior_version)}"
         return self.root / "releases" / family / key_of(resolved, generator.model_dump())

@@ -1,0 +1,93 @@
+"""A user's function `make(shape, rng)` as a generator."""
+
+import functools
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from factory.errors import FactoryError, suggestion
+from factory.prior import guards
+from factory.prior.draws import Draws, Indices, unit_draw
+from factory.prior.generators.staged import StagedGenerator
+from factory.prior.omega import Omega
+from factory.prior.plugins import import_plugin
+from factory.prior.shapes import Shape
+from factory.prior.table import Table
+from manifests.episode import IMPUTATIONS
+
+
+class TableShape(NamedTuple):
+    """What a user's function is asked for."""
+
+    rows: int
+    features: int
+    n_support: int
+    n_classes: int  # 0 for regression
+
+
+class FunctionGenerator(StagedGenerator):
+    sections = ("quality", "realism", "shift", "curriculum")
+    # Only a table that cannot be trained on is drawn again, so that the function's distribution stays its own.
+    defaults = MappingProxyType({"quality": {"min_active": 0, "max_majority": 1}})
+    lacks = (
+        "No leakage contract: the generator's function sees support and query rows together.",
+        "No record of ω for the function's own choices, and no causal graph.",
+    )
+
+    def __init__(self, name: str) -> None:
+        module, _, function = name.partition(":")
+        self.name, self.code = name, ((module, function),)
+
+    @functools.cached_property
+    def _make(self) -> Callable[[TableShape, np.random.Generator], Any]:
+        [(module, name)] = self.code
+        members = vars(import_plugin(module))
+        if not callable(members.get(name)):
+            public = [key for key, value in members.items() if callable(value) and not key.startswith("_")]
+            raise FactoryError(f"the module {module} has no function {name!r}: {suggestion(name, public)}")
+        return members[name]
+
+    def check_installed(self) -> None:
+        _ = self._make
+
+    def draw_table(self, shape: Shape, omega: Omega, draws: Draws) -> Table:
+        low, high = omega.settings.shape.classes
+        n_classes = 0 if shape.regression else low + int(unit_draw(f"{omega.key}/classes/count") * (high - low + 1))
+        omega.scm = {"family": self.name, "classes_asked": n_classes}
+        make = self._make
+        # A plain seed gives a generator that can `spawn`, as users' code may expect.
+        rng = np.random.default_rng(draws.rng.bit_generator.random_raw(2))
+        with guards.guarded(f"the generator {self.name}"):
+            result = make(TableShape(shape.rows, shape.features, shape.n_support, n_classes), rng)
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise FactoryError(f"it returned a {type(result).__name__}, and should return the pair x, y")
+            x = guards.checked_array(result[0], "x", (shape.rows, shape.features), allow_nan=True)
+            y = guards.checked_array(result[1], "y", (shape.rows,))
+            if n_classes:
+                guards.check_labels(y, n_classes)
+        if n_classes:  # classes that came out empty leave no gap
+            present = np.bincount(y.astype(np.intp)) > 0
+            y, n_classes = (present.cumsum() - 1).astype(np.float32)[y.astype(np.intp)], max(int(present.sum()), 2)
+        table = Table(np.ascontiguousarray(x.T), y, shape.n_support, n_classes=n_classes)
+        _impute(table)
+        return table
+
+    def finish(self, table: Table, flat: list[int], omega: Omega, draws: Draws) -> Indices:
+        """A table that no module touched is stored as the function made it."""
+        return super().finish(table, [], omega, draws) if omega.modules else np.arange(table.width)
+
+
+def _impute(table: Table) -> None:
+    """NaN becomes a missing cell at the mean of its column's observed support, or at 0 if there is none."""
+    table.missing = np.isnan(table.x)
+    columns = np.flatnonzero(table.missing.any(axis=1))
+    if not len(columns):
+        return
+    missing = table.missing[columns]
+    filled = np.where(missing, 0, table.x[columns])
+    observed = table.n_support - missing[:, : table.n_support].sum(axis=1)
+    means = filled[:, : table.n_support].sum(axis=1, dtype=float) / np.maximum(observed, 1)
+    table.x[columns] = np.where(missing, means.astype(np.float32)[:, None], filled)
+    table.imputation[columns] = np.where(observed, IMPUTATIONS.index("mean"), IMPUTATIONS.index("constant"))

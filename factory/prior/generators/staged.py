@@ -1,0 +1,114 @@
+"""The stages that follow a generator's table: realism and shift, the target, and quality control."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+from pydantic_core import to_json
+
+from factory.errors import FactoryError
+from factory.prior import guards, quality
+from factory.prior.draws import Draws, Indices
+from factory.prior.generators.protocol import Generator
+from factory.prior.omega import Omega
+from factory.prior.registry import is_built_in
+from factory.prior.settings import Settings
+from factory.prior.shapes import Shape
+from factory.prior.table import Module, Table
+from factory.prior.target import labels_to_score, score_to_labels
+from manifests.episode import COLUMN_TYPES, IMPUTATIONS, Episode
+
+DrawsOf = Callable[[str], Draws]  # the randomness of one attempt, by the name of whatever uses it
+
+
+class StagedGenerator(Generator):
+    @abstractmethod
+    def draw_table(self, shape: Shape, omega: Omega, draws: Draws) -> Table:
+        """A table of this shape. What is drawn for it goes into `omega`."""
+
+    def finish(self, table: Table, flat: list[int], omega: Omega, draws: Draws) -> Indices:
+        """Make the last changes to an accepted table, and return the order in which its columns are stored."""
+        order = draws.rng.permutation(table.width)
+        if flat:
+            quality.refill(table, flat, draws.normal(len(flat)))
+        table.record("refilled", np.array(flat, np.intp))
+        return order
+
+    def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
+        limits, shape = settings.quality, settings.shape.of_episode(seed, index)
+        assert limits
+        rejections: list[str] = []
+        for attempt in range(limits.tries * limits.rounds):
+            omega = Omega(settings, seed, index, attempt // limits.tries, shape.regression)
+
+            def draws_of(name: str, attempt: int = attempt) -> Draws:
+                return Draws(f"{seed}/{index}/{attempt}/{name}", shape.rows, shape.n_support, query_salt)
+
+            table = self.draw_table(shape, omega, draws_of("scm"))
+            _make_target(table, omega, draws_of)
+            _apply([module for module in omega.modules if module.stage == "target"], table, draws_of)
+            flat = quality.flat_columns(table)
+            reason = quality.rejection(table, flat, limits)
+            if reason is None:
+                order = self.finish(table, flat, omega, draws_of("finish"))
+                return _episode(table, order, omega, index, attempt), rejections
+            rejections.append(reason)
+        reason, times = Counter(rejections).most_common(1)[0]
+        raise FactoryError(
+            f"recipe {settings.name} cannot be met: all {len(rejections)} draws of episode {index} were rejected, "
+            f"{times} of them for {reason}"
+        )
+
+
+def _make_target(table: Table, omega: Omega, draws_of: DrawsOf) -> None:
+    """Apply the modules that work on a real-valued score, then turn the score into the target."""
+    modules = [module for module in omega.modules if module.stage == "score"]
+    if table.n_classes and modules:  # its labels stand in as a score for as long as those modules run
+        labels, n_classes = table.y, table.n_classes
+        score = labels_to_score(labels, draws_of("target"))
+        table.y, table.n_classes = score.copy(), 0
+        _apply(modules, table, draws_of)
+        moved = not np.array_equal(table.y[: table.n_support], score[: table.n_support])
+        table.y = score_to_labels(table.y, labels[: table.n_support], n_classes) if moved else labels
+        table.n_classes = n_classes
+        return
+    _apply(modules, table, draws_of)
+    if table.has_target:
+        return
+    if omega.classes:
+        omega.classes.label(table, draws_of("target"))
+    else:
+        table.y = table.score()
+
+
+def _apply(modules: list[Module], table: Table, draws_of: DrawsOf) -> None:
+    for module in modules:
+        draws = draws_of(module.name)
+        if is_built_in(type(module)):
+            columns = module.apply(table, draws)
+        else:
+            with guards.guarded(guards.name_of(module)):
+                width = table.width
+                columns = guards.checked_columns(module.apply(table, draws), width)
+                guards.check_table(table, width, draws.rows, draws.n_support)
+        if columns is not None:
+            table.record(module.name, columns)
+
+
+def _episode(table: Table, order: Indices, omega: Omega, index: int, attempt: int) -> Episode:
+    record = omega.record(table.columns_by_module(order))
+    if table.has_graph:
+        record["causal_graph"] = table.graph.record(order.tolist())
+    return Episode(
+        index=index,
+        x=np.ascontiguousarray(table.x.take(order, axis=0).T),
+        y=table.y.astype(np.int64) if table.n_classes else table.y,
+        missing=np.ascontiguousarray(table.missing.take(order, axis=0).T),
+        n_support=table.n_support,
+        n_classes=table.n_classes,
+        column_types=tuple(COLUMN_TYPES[code] for code in table.types[order].tolist()),
+        imputation=tuple(IMPUTATIONS[code] for code in table.imputation[order].tolist()),
+        attempt=attempt,
+        omega_json=to_json(record).decode(),
+    )
