@@ -1,108 +1,92 @@
-"""Parquet, ARFF and CSV files as typed columns."""
+"""One file of any format as `Cells`."""
 
 import csv
 import io
-import re
-from collections.abc import Callable, Sequence
+import lzma
+import zipfile
+import zlib
 from pathlib import Path
 
-import arff
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from factory.errors import FactoryError, suggestion
-from factory.study.tables.cells import typed_columns
+from factory.errors import FactoryError
+from factory.study.tables.arff import read_arff
+from factory.study.tables.cells import Cells
+from factory.study.tables.delimited import read_delimited
 
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 50
-# What pandas calls a saved index. It gives away the label of a sorted table.
-ROW_NUMBER = re.compile(r"Unnamed: 0(\.\d+)*")
+FORMATS = (".parquet", ".csv", ".tsv", ".arff")
+ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+COMPRESSIONS = (*ARROW_CODECS, ".xz", ".zip")
+# zipfile raises a RuntimeError for a password or a method that it lacks.
+DAMAGED = (pa.ArrowException, csv.Error, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
-def read_file(path: Path, target: str) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and the target of one file."""
-    if path.suffix.lower() not in READERS:
-        raise FactoryError(f"its name ends in none of {', '.join(READERS)}")
+def name_and_format(path: Path) -> tuple[str, str | None]:
+    """("sales", ".csv") for sales.csv.gz. The format is None if it is not one that is read."""
+    inner = Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path
+    return (inner.stem, inner.suffix.lower()) if inner.suffix.lower() in FORMATS else (path.name, None)
+
+
+def read_file(path: Path, target: str | None) -> Cells:
+    """The cells of a file. `target` tells the header of a CSV file from the titles above it."""
+    _, file_format = name_and_format(path)
+    if file_format is None:
+        raise FactoryError(f"its name ends in none of {', '.join(FORMATS)}: save it in one of these formats")
     try:
-        frame = READERS[path.suffix.lower()](path, target)
+        if file_format == ".parquet":
+            source = pa.py_buffer(_decompressed(path)) if path.suffix.lower() in COMPRESSIONS else path
+            with pq.ParquetFile(source) as file:
+                return from_arrow(file.read())
+        text = io.TextIOWrapper(io.BytesIO(_decompressed(path)), encoding="utf-8-sig").read()
+        return read_arff(text) if file_format == ".arff" else read_delimited(text, target)
     except UnicodeDecodeError as error:
         raise FactoryError("it is not UTF-8 text: save it again as UTF-8") from error
-    except (arff.ArffException, csv.Error, pa.ArrowException) as error:
+    except DAMAGED as error:
         raise FactoryError(str(error)) from error
-    names = [str(name) for name in frame.columns]
-    found = _positions(names, target)
-    if len(found) != 1:
-        raise FactoryError(f"{len(found)} columns are named {target!r}") if found else _no_target(names, target)
-    features = [i for i, name in enumerate(names) if i != found[0] and not ROW_NUMBER.fullmatch(name)]
-    return frame.iloc[:, features], frame.iloc[:, found[0]]
 
 
-def _positions(names: Sequence[str], target: str) -> list[int]:
-    exact = [i for i, name in enumerate(names) if name == target]
-    return exact or [i for i, name in enumerate(names) if name.strip().casefold() == target.strip().casefold()]
+def from_pandas(features: pd.DataFrame, target: pd.Series) -> Cells:
+    return from_arrow(pa.Table.from_pandas(pd.concat([features, target], axis=1), preserve_index=False))
 
 
-def _no_target(names: Sequence[str], target: str) -> FactoryError:
-    hint = suggestion(target, names) if 0 < len(names) <= 30 else f"it has {len(names)} columns"
-    return FactoryError(f"it has no column {target!r}; name the label with --target ({hint})")
+def from_arrow(table: pa.Table) -> Cells:
+    """With pandas' index first, where its CSV files have it."""
+    index = tuple(
+        name for name in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)
+    )
+    table = table.select(sorted(range(table.num_columns), key=lambda position: table.field(position).name not in index))
+    columns = [_plain_type(name, column) for name, column in zip(table.column_names, table.columns, strict=True)]
+    return Cells(pa.table(columns, names=table.column_names), index=index)
 
 
-def _read_parquet(path: Path, target: str) -> pd.DataFrame:
-    table = pq.read_table(path)
-    for position, field in enumerate(table.schema):
-        if pa.types.is_nested(field.type):
-            raise FactoryError(f"column {field.name!r} holds {field.type}, not one value a row")
-        if pa.types.is_decimal(field.type):
-            table = table.set_column(position, field.name, table[position].cast(pa.float64()))
-    return table.to_pandas(date_as_object=False)
+def _plain_type(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow has many types of text, and pandas stores its periods and intervals as types of its own."""
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.chunked_array([column.to_pandas().astype("string").astype(object)], pa.large_string())
+    if pa.types.is_nested(kind):
+        raise FactoryError(f"column {name!r} holds {kind}, not one value per row: flatten it, or remove it")
+    if ("string" not in str(kind) and "binary" not in str(kind)) or pa.types.is_dictionary(kind):
+        return column
+    try:
+        text = column.cast(pa.large_string())
+        text.validate(full=True)
+    except pa.ArrowInvalid:
+        raise FactoryError(f"column {name!r} holds bytes that are not UTF-8 text: remove it") from None
+    return text
 
 
-def _read_arff(path: Path, target: str) -> pd.DataFrame:
-    content = arff.loads(path.read_text(encoding="utf-8-sig"))
-    frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]], dtype=object)
-    return frame.astype({name: float for name, kind in content["attributes"] if kind in ("NUMERIC", "REAL", "INTEGER")})
-
-
-def _read_csv(path: Path, target: str) -> pd.DataFrame:
-    text = path.read_text(encoding="utf-8-sig")
-    delimiter, header_line = _find_header(text, target)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    numbered = ((reader.line_num, row) for row in reader)
-    rows = {line: row for line, row in numbered if line >= header_line and any(map(str.strip, row))}
-    header = rows.pop(min(rows))
-    width = max(i + 1 for i, name in enumerate(header) if name.strip())
-    for line, row in rows.items():
-        if len(row) < width or any(map(str.strip, row[width:])):
-            raise FactoryError(f"line {line} has {len(row)} cells, but the header names {width}")
-        if row == header:
-            raise FactoryError(f"line {line} repeats the header")
-    cells = pd.DataFrame([row[:width] for row in rows.values()], index=list(rows), columns=header[:width], dtype=str)
-    nameless = cells.columns.str.fullmatch(r"\s*")
-    for position in nameless.nonzero()[0]:
-        if position and cells.iloc[:, position].str.strip().any():  # the first is a saved row number
-            raise FactoryError(f"column {position + 1} has values but no name: name it, or remove it")
-    return typed_columns(cells.loc[:, ~nameless], delimiter)
-
-
-def _find_header(text: str, target: str) -> tuple[str, int]:
-    """The delimiter and the line number of the header, which is the first row that names the target."""
-    widest: list[str] = []
-    for number, line in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN], start=1):
-        for delimiter in DELIMITERS:
-            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [name for name in row if name.strip()]
-            if len(names) > 1 and _positions(names, target):
-                return delimiter, number
-            widest = max(widest, names, key=len)
-    if len(widest) < 2:
-        raise FactoryError("it has no header of names parted by commas, semicolons, tabs or bars")
-    raise _no_target(widest, target)
-
-
-READERS: dict[str, Callable[[Path, str], pd.DataFrame]] = {
-    ".parquet": _read_parquet,
-    ".csv": _read_csv,
-    ".tsv": _read_csv,
-    ".arff": _read_arff,
-}
+def _decompressed(path: Path) -> bytes:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [name for name in archive.namelist() if not name.startswith("__MACOSX/") and name[-1] != "/"]
+            if len(members) != 1:
+                raise FactoryError(f"it holds {len(members)} files, not one: unpack it")
+            return archive.read(members[0])
+    if suffix in ARROW_CODECS:
+        with pa.input_stream(path, compression=ARROW_CODECS[suffix]) as stream:
+            return bytes(stream.read())
+    return lzma.decompress(path.read_bytes()) if suffix == ".xz" else path.read_bytes()

@@ -2,15 +2,19 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import pyarrow as pa
 from sklearn import datasets
 
 from factory.errors import FactoryError, suggestion
-from factory.study.tables.files import READERS, read_file
-from factory.study.tables.table import RealTable, from_frame
+from factory.study.tables.cells import Cells
+from factory.study.tables.files import from_pandas, name_and_format
+from factory.study.tables.folders import find_tables, read_table
+from factory.study.tables.table import RealTable, encode
+from factory.study.tables.task import TARGET_KINDS
 
 # OpenML data ids: the paper's Tables 5 and 6, and the references of its Tables 3 and 4.
 SUITES = {
@@ -35,57 +39,89 @@ BUNDLED = {
 
 
 def load_tables(
-    real: str | Sequence[str] | None = None, target: str | None = None, target_kind: str | None = None
+    real: str | Path | Sequence[str | Path] | None = None,
+    target: str | None = None,
+    target_kind: str | Mapping[str, str] | None = None,
+    *,
+    keep: Collection[str] = (),
+    on_skip: Callable[[Path], None] = lambda path: None,
 ) -> list[RealTable]:
-    """The tables of each source: a file, a folder, `openml:SUITE` or `openml:ID`. With none, scikit-learn's own."""
+    """Read real tables.
+
+    Args:
+        real: Files, folders, `openml:SUITE` or `openml:ID`. With none, scikit-learn's bundled tables.
+        target: The label's column. By default `target`, or the one that OpenML names.
+        target_kind: "classes" or "quantity", for numeric targets; or that for each of some tables, by name.
+        keep: Columns that are features even if they look like identifiers.
+        on_skip: Called with each entry of a folder that is not a table.
+    """
     if not real:
-        if target or target_kind:
-            raise FactoryError("--target and --target-kind describe the tables of --real, and none was given")
+        if target or target_kind or keep:
+            raise FactoryError("--target, --target-kind and --keep-column describe the tables of --real: give it too")
         return [
-            from_frame(name, *load(return_X_y=True, as_frame=True), kind=kind) for name, (load, kind) in BUNDLED.items()
+            encode(name, from_pandas(*load(return_X_y=True, as_frame=True)), "target", kind)
+            for name, (load, kind) in BUNDLED.items()
         ]
-    tables: list[RealTable] = []
-    for source in [real] if isinstance(real, str) else real:
-        read = _from_openml if source.startswith("openml:") else _from_path
-        tables += read(source, target, target_kind)
-    name, count = Counter(table.name for table in tables).most_common(1)[0]
-    if count > 1:
-        raise FactoryError(f"{count} of the real tables are named {name!r}: pass only one of them, or rename a file")
+    kinds = dict(target_kind) if isinstance(target_kind, Mapping) else {}
+    kind = target_kind if isinstance(target_kind, str) else None
+    for unknown in {kind, *kinds.values()} - {None, *TARGET_KINDS}:
+        raise FactoryError(f"there is no target kind {unknown!r}: {suggestion(str(unknown), TARGET_KINDS)}")
+    sources = [real] if isinstance(real, str | Path) else real
+    found = [table for source in sources for table in _tables_of(str(source), on_skip)]
+    tables = []
+    for table in found:
+        with _naming(str(table) if isinstance(table, Path) else f"openml:{table}"):
+            name, cells, label = _from_path(table, target) if isinstance(table, Path) else _from_openml(table, target)
+            shared = len(found) > 1 and name not in kinds
+            tables.append(encode(name, cells, label, kinds.get(name, kind), kind_is_shared=shared, keep=keep))
+    _check_names(tables, kinds, keep)
     return tables
 
 
-def _from_path(source: str, target: str | None, kind: str | None) -> Iterator[RealTable]:
+def _check_names(tables: list[RealTable], with_kind: Collection[str], keep: Collection[str]) -> None:
+    names = Counter(table.name for table in tables)
+    name, count = names.most_common(1)[0]
+    if count > 1:
+        raise FactoryError(f"{count} of the real tables are named {name!r}: pass only one of them, or rename a file")
+    for name in with_kind:
+        if name not in names:
+            raise FactoryError(f"--target-kind names no table {name!r}: {suggestion(name, names)}")
+    for column in keep:
+        if not any(column in table.reading.features for table in tables):
+            raise FactoryError(f"--keep-column {column!r} is not a column of any table, besides its target")
+
+
+def _tables_of(source: str, on_skip: Callable[[Path], None]) -> Sequence[Path | int]:
+    """The path or the OpenML id of each table."""
+    if source.startswith("openml:"):
+        wanted = source.removeprefix("openml:")
+        if not wanted.isdecimal() and wanted not in SUITES:
+            raise FactoryError(f"{wanted!r} is neither an OpenML id nor a suite; {suggestion(wanted, SUITES)}")
+        return SUITES.get(wanted) or [int(wanted)]
     path = Path(source).expanduser()
     if not source or not path.exists():
         raise FactoryError(f"there is no file or folder {source!r}; a table on OpenML is written openml:ID")
-    files = [path] if path.is_file() else sorted(filter(_is_table, path.iterdir()))
-    if not files:
-        raise FactoryError(f"{source} holds no table: looked for {', '.join(READERS)}")
-    for file in files:
-        with _naming(str(file)):
-            yield from_frame(file.stem, *read_file(file, target or "target"), kind=kind)
+    with _naming(source):
+        return find_tables(path, on_skip)
 
 
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() in READERS and not path.name.startswith(".")
+def _from_path(path: Path, target: str | None) -> tuple[str, Cells, str]:
+    """The table's name, its cells and its target's name."""
+    name, _ = name_and_format(path.resolve() if path.name in ("", "..") else path)
+    return name, read_table(path, target or "target"), target or "target"
 
 
-def _from_openml(source: str, target: str | None, kind: str | None) -> Iterator[RealTable]:
-    wanted = source.removeprefix("openml:")
-    if not wanted.isdecimal() and wanted not in SUITES:
-        raise FactoryError(f"{wanted!r} is neither an OpenML id nor a suite; {suggestion(wanted, SUITES)}")
-    for data_id in SUITES.get(wanted) or [int(wanted)]:
-        with _naming(f"openml:{data_id}"), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "A network error occurred")  # the last failure is reported, once
-            # The default parser fails under pandas 3.1 on categories that are named by numbers.
-            fetched = datasets.fetch_openml(
-                data_id=data_id, target_column=target or "default-target", as_frame=True, parser="liac-arff"
-            )
-            if fetched.target is None or fetched.target.ndim != 1:
-                raise FactoryError("it has no single default target: name one with --target")
-            # With the id, since the two benchmarks hold tables of the same name.
-            table = from_frame(f"{fetched.details['name']}-{data_id}", fetched.data, fetched.target, kind=kind)
-        yield table
+def _from_openml(data_id: int, target: str | None) -> tuple[str, Cells, str]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "A network error occurred")  # the last failure is reported, once
+        # The default parser fails under pandas 3.1 on categories that are named by numbers.
+        fetched = datasets.fetch_openml(
+            data_id=data_id, target_column=target or "default-target", as_frame=True, parser="liac-arff"
+        )
+    if fetched.target is None or fetched.target.ndim != 1:
+        raise FactoryError("it has no single default target: name one with --target")
+    # With the id, since the two benchmarks hold tables of the same name.
+    return f"{fetched.details['name']}-{data_id}", from_pandas(fetched.data, fetched.target), fetched.target.name
 
 
 @contextmanager
@@ -93,5 +129,5 @@ def _naming(source: str) -> Iterator[None]:
     """Turn a reader's complaint into one line that says which table it is about."""
     try:
         yield
-    except (FactoryError, OSError, ValueError, KeyError) as error:
+    except (FactoryError, OSError, ValueError, KeyError, OverflowError, pa.ArrowException) as error:
         raise FactoryError(f"cannot use {source}: {' '.join(str(error).split())}") from error

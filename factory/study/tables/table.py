@@ -1,92 +1,151 @@
-"""A real table as arrays, and the rule that tells class labels from quantities."""
+"""A real table as arrays, with an account of how it was read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from factory.errors import FactoryError
+from factory.study.tables.cells import Cells, is_blank, no_target, positions_of
+from factory.study.tables.columns import Column, typed_columns
+from factory.study.tables.float32 import as_codes, as_float32, origin_of
+from factory.study.tables.identifiers import is_identifier
+from factory.study.tables.numbers import FEW_VALUES
+from factory.study.tables.task import MAX_CLASSES, are_classes
+from factory.study.tables.totals import without_totals
 
 MIN_ROWS = 10
-FEW_VALUES = 20
-MAX_CLASSES = 256
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the arrays of a table do not show.
+
+    Args:
+        target: The name of the label's column.
+        features: The names of the columns of `x`.
+        dates: Those of them that are seconds from the earliest date.
+        shifted: The columns from which a constant was taken, so that float32 can tell their values apart.
+        identifiers: The columns that were left out as row numbers or identifiers.
+        totals: The lines that were left out as totals or averages.
+        unlabelled: How many rows were left out for lack of a label.
+    """
+
+    target: str = "target"
+    features: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    shifted: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    totals: tuple[str, ...] = ()
+    unlabelled: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class RealTable:
+    """A table to score learners on.
+
+    Args:
+        name: What reports call it.
+        x: [rows, features], with NaN where a cell is missing, and categories as codes 0, 1, ...
+        y: [rows], as int64 in 0..n_classes-1, or as float32 for regression.
+        n_classes: 0 for regression.
+        categorical: [features], true for categories.
+        reading: The columns' names, and what was left out.
+    """
+
     name: str
-    x: NDArray[np.float32]  # [rows, features]; NaN where missing; categories as codes 0, 1, ...
-    y: NDArray[Any]  # [rows]: int64 in 0..n_classes-1, or float32 where n_classes == 0
+    x: NDArray[np.float32]
+    y: NDArray[Any]
     n_classes: int
-    categorical: NDArray[np.bool_]  # [features]
+    categorical: NDArray[np.bool_]
+    reading: Reading = Reading()
 
 
-def from_frame(name: str, features: pd.DataFrame, target: pd.Series, *, kind: str | None = None) -> RealTable:
-    """Encode typed columns. Rows without a label are left out. `kind` settles what a numeric target means."""
-    y = _as_numbers(target)
-    labelled = np.isfinite(y)
-    y, columns = y[labelled], [column[labelled] for _, column in features.items()]
-    if not columns:
-        raise FactoryError("it has no column besides the target")
-    if len(y) < MIN_ROWS:
-        raise FactoryError(f"it has {len(y)} rows with a target, and the least is {MIN_ROWS}")
-    values, codes = np.unique(y, return_inverse=True)
+def encode(
+    name: str, cells: Cells, target: str, kind: str | None, *, kind_is_shared: bool = False, keep: Collection[str] = ()
+) -> RealTable:
+    """The labelled rows of `cells` as arrays, without identifiers and totals.
+
+    Args:
+        name: What reports call the table.
+        cells: The table as it was read.
+        target: The name of the label's column.
+        kind: "classes" or "quantity", if the user has said what a numeric target means.
+        kind_is_shared: Whether that was said of several tables at once.
+        keep: Columns that are features even if they look like identifiers.
+    """
+    position = _target_position(cells.table.column_names, target)
+    cells, totals = without_totals(cells, position)
+    rows = len(cells.table)
+    cells = cells.where(~is_blank(cells.table[position]))  # first, since notes below a table have no label
+    _require_rows(len(cells.table))
+    columns = typed_columns(cells, position)
+    label = columns.pop(position)
+    labelled = np.isfinite(label.values)
+    _require_rows(int(labelled.sum()))
+
+    left_out = [
+        column.name not in keep and is_identifier(column.name, column.kind, column.values, column.name in cells.index)
+        for column in columns
+    ]
+    identifiers = tuple(column.name for column, out in zip(columns, left_out, strict=True) if out)
+    features = [column for column, out in zip(columns, left_out, strict=True) if not out]
+    if not features:
+        kept_back = f" and the identifier {identifiers[0]!r}, which --keep-column would keep" if identifiers else ""
+        raise FactoryError(f"it has no column besides the target{kept_back}")
+
+    n_classes = _count_classes(label, label.values[labelled], kind, kind_is_shared)
+    categorical = np.array([column.kind in ("category", "digits") for column in features])
+    arrays, shifted = [], []
+    for column, is_coded in zip([*features, label], [*categorical, n_classes > 0], strict=True):
+        values = column.values if labelled.all() else column.values[labelled]
+        origin = 0.0 if is_coded else origin_of(values)
+        arrays.append(as_codes(values) if is_coded else as_float32(values - origin if origin else values, column.name))
+        shifted += [column.name] if origin else []
+    y = arrays.pop()
+    reading = Reading(
+        target=label.name,
+        features=tuple(column.name for column in features),
+        dates=tuple(column.name for column in features if column.kind == "date"),
+        shifted=tuple(shifted),
+        identifiers=identifiers,
+        totals=tuple(totals),
+        unlabelled=rows - len(y),
+    )
+    x = np.ascontiguousarray(np.array(arrays).T)
+    return RealTable(name, x, y.astype(np.int64) if n_classes else y, n_classes, categorical, reading)
+
+
+def _target_position(names: list[str], target: str) -> int:
+    found = positions_of(target, names)
+    if len(found) > 1:
+        raise FactoryError(f"{len(found)} columns are named {target!r}: rename all but the label")
+    if not found:
+        raise no_target(target, names)
+    return found[0]
+
+
+def _require_rows(rows: int) -> None:
+    if rows < MIN_ROWS:
+        raise FactoryError(f"it has {rows} rows with a target, and the least is {MIN_ROWS}")
+
+
+def _count_classes(label: Column, y: NDArray[np.float64], kind: str | None, kind_is_shared: bool) -> int:
+    values = np.unique(y)
     if len(values) < 2:
-        raise FactoryError(f"the target {target.name!r} has only one value")
-    classes = _is_categorical(target) or _are_class_codes(values, kind)
-    if classes and len(values) > MAX_CLASSES:
-        raise FactoryError(f"the target {target.name!r} has {len(values):,} classes, and the limit is {MAX_CLASSES}")
-    return RealTable(
-        name=name,
-        x=np.column_stack([_as_float32(_as_numbers(column), column.name) for column in columns]),
-        y=codes.astype(np.int64) if classes else _as_float32(y, target.name),
-        n_classes=len(values) if classes else 0,
-        categorical=np.array([_is_categorical(column) for column in columns]),
-    )
-
-
-def _are_class_codes(values: NDArray[np.float64], kind: str | None) -> bool:
-    """Whether the distinct, sorted values of a numeric target name classes."""
+        raise FactoryError(f"the target {label.name!r} has only one value")
+    own_kind = None if kind_is_shared else kind
+    if label.kind == "date":
+        return len(values) if own_kind == "classes" and len(values) <= MAX_CLASSES else 0
+    if label.kind == "number" or (label.kind == "digits" and own_kind):
+        return len(values) if are_classes(values, kind, kind_is_shared=kind_is_shared) else 0
     if len(values) > MAX_CLASSES:
-        return False
-    if kind is not None:
-        return kind == "classes"
-    if len(values) == 2:
-        return True
-    if (values != np.rint(values)).any():
-        return False
-    unbroken = (np.diff(values) == 1).all()
-    numbered, few = unbroken and values[0] in (-1, 0, 1), len(values) <= FEW_VALUES
-    if numbered == few:  # 0, 1, 2 are classes, and many scattered numbers are a quantity
-        return few
-    if few and unbroken and len(values) >= 5:  # a scale, such as marks from 3 to 8
-        return False
-    raise FactoryError(
-        f"the target's {len(values)} whole numbers from {values[0]:g} to {values[-1]:g} could be classes or a "
-        "quantity: add --target-kind classes or --target-kind quantity"
-    )
-
-
-def _is_categorical(column: pd.Series) -> bool:
-    return column.dtype.kind not in "iufMm"
-
-
-def _as_numbers(column: pd.Series) -> NDArray[np.float64]:
-    if column.dtype.kind in "Mm":
-        return (column - column.min()).dt.total_seconds().to_numpy(float, na_value=np.nan)
-    if not _is_categorical(column):
-        return column.to_numpy(float, na_value=np.nan)
-    # Codes follow the sorted names, numbers by value, so they depend neither on row order nor on the file's format.
-    codes, levels = pd.factorize(column)
-    names = np.array([str(level) for level in levels], dtype=str)
-    rank = np.lexsort((names, pd.to_numeric(names, errors="coerce"))).argsort()
-    return np.append(rank, np.nan)[codes]
-
-
-def _as_float32(values: NDArray[np.float64], column: object) -> NDArray[np.float32]:
-    values = np.where(np.isfinite(values), values, np.nan)
-    if (np.abs(values) > np.finfo(np.float32).max).any():
-        raise FactoryError(f"column {column!r} holds {np.nanmax(np.abs(values)):g}, which is too large for float32")
-    return values.astype(np.float32)
+        raise FactoryError(f"the target {label.name!r} has {len(values):,} classes, and the limit is {MAX_CLASSES}")
+    if len(values) > max(FEW_VALUES, len(y) / 2) and own_kind != "classes":
+        raise FactoryError(
+            f"the target {label.name!r} has {len(values)} different texts in {len(y)} rows: if it is a quantity, "
+            "write it as plain numbers, and if not, add --target-kind classes"
+        )
+    return len(values)

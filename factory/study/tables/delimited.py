@@ -1,0 +1,154 @@
+"""CSV and TSV text as columns of text. Arrow splits the rows."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from factory.errors import FactoryError
+from factory.study.tables.cells import Cells, is_blank, no_target, positions_of
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 50  # lines
+BLOCK_BYTES = 1 << 24  # Arrow needs a whole row in one block
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+
+
+def read_delimited(text: str, target: str | None) -> Cells:
+    """The rows below the header, which is the first line of names that holds `target`, if one is given."""
+    *head, rest = (text + "\n").split("\n", HEADER_WITHIN + 1)
+    delimiter, header_line = _find_header(head, target)
+    header, *below = (_split(line, delimiter) for line in head[header_line - 1 :])
+    names = _column_names(header, next(filter(any, below), header))
+    body = "\n".join([*head[header_line:], rest])
+    if '"' in body and f'{delimiter} "' in body:  # Arrow sees a quote only straight after the delimiter
+        body = re.sub(rf'(?<![^{delimiter}\n]) *("(?:[^"]|"")*")', r"\1", body)
+    cells = split_rows(body, names, header_line + 1, delimiter=delimiter, newlines_in_values=True)
+    if target:
+        _refuse_repeated_header(cells, positions_of(target, names)[0])
+    return replace(_without_empty_margins(cells), typed=False, decimal_point=delimiter == ",")
+
+
+def split_rows(text: str, names: list[str], first_line: int, **dialect: Any) -> Cells:
+    """Every row that is not blank, as text.
+
+    Args:
+        text: The rows, each of which ends with a line break.
+        names: The columns' names.
+        first_line: The line of the file on which `text` starts.
+        dialect: Arguments of Arrow's `ParseOptions`.
+    """
+    blank: list[int] = []
+    misshapen: list[pyarrow.csv.InvalidRow] = []
+
+    def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f" {DELIMITERS}"):
+            misshapen.append(row)
+            return "error"
+        blank.append(row.number - 1)
+        return "skip"
+
+    keys = [str(position) for position in range(len(names))]  # names may repeat
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode() or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=on_other_width, **dialect),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        if not misshapen:
+            raise
+        row = misshapen[0]
+        line = _first_lines(text, first_line, dialect, row.number)[-1]
+        raise FactoryError(
+            f"line {line} has {row.actual_columns} cells, but the header names {len(names)}: "
+            f"mend or remove {row.text[:60]!r}"
+        ) from None
+    lines = np.delete(_first_lines(text, first_line, dialect, len(table) + len(blank)), blank)
+    empty = np.ones(len(table), bool)
+    for column in table.columns:
+        if empty.any():
+            empty[empty] = is_blank(column.filter(empty))
+    return Cells(table.rename_columns(names), lambda row: f"line {lines[row]}").where(~empty)
+
+
+def _first_lines(text: str, first_line: int, dialect: dict[str, Any], rows: int) -> NDArray[np.int64]:
+    """The line on which each of the first rows starts."""
+    if not dialect.get("newlines_in_values") or '"' not in text or text.count("\n") == rows:
+        return first_line + np.arange(rows)
+    # A cell runs over several lines. Arrow would let a quote that is never closed swallow the rows after it.
+    reader = csv.reader(io.StringIO(text), delimiter=dialect["delimiter"], strict=True)
+    starts = [first_line]
+    try:
+        starts.extend(first_line + reader.line_num for _ in zip(range(rows), reader, strict=False))
+    except csv.Error:
+        raise FactoryError(f"line {starts[-1]} opens a quote that does not end with its cell: close it") from None
+    return np.array(starts[:rows])
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+
+
+def _find_header(lines: list[str], target: str | None) -> tuple[str, int]:
+    """The delimiter, and the header's line number."""
+    splits = {delimiter: [_split(line, delimiter) for line in lines] for delimiter in DELIMITERS}
+    for position in range(min(len(lines), HEADER_WITHIN)):
+        for delimiter, rows in splits.items():
+            row = rows[position]
+            if _filled(row) > 1 and (not target or positions_of(target, row)) and not _is_data(rows, position):
+                return delimiter, position + 1
+    widest = max((row for rows in splits.values() for row in rows), key=_filled)
+    if _filled(widest) < 2 or not target:
+        raise FactoryError("it has no header of names parted by commas, semicolons, tabs or bars")
+    raise no_target(target, [name for name in widest if name])
+
+
+def _filled(row: list[str]) -> int:
+    """The first cell always counts, since a header leaves it empty above row numbers."""
+    return 1 + sum(map(bool, row[1:]))
+
+
+def _is_data(rows: list[list[str]], position: int) -> bool:
+    """Whether a row that holds the target's name has a header above it, and not just titles."""
+    row, has_numbers = rows[position], any(map(NUMBER.fullmatch, rows[position]))
+    if has_numbers and any(_filled(above) >= max(2, _filled(row) - 1) for above in rows[:position]):
+        return True
+    return position > 0 and _filled(rows[position - 1]) >= _filled(row)
+
+
+def _column_names(header: list[str], first_row: list[str]) -> list[str]:
+    """One name per cell of a row. Delimiters may trail on either line, and R gives its row names no header cell."""
+    named = header[: max(position for position, name in enumerate(header) if name) + 1]
+    if len(first_row) == len(header) + 1 and first_row[-1]:
+        return ["", *header]
+    return named + [""] * (len(first_row) - len(named))
+
+
+def _refuse_repeated_header(cells: Cells, target: int) -> None:
+    table, name = cells.table, cells.table.column_names[target]
+    for row in np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(table[target]), name))[:1]:
+        if [column[row].as_py().strip() for column in table.columns] == table.column_names:
+            raise FactoryError(f"{cells.place(row)} repeats the header: remove it")
+        if any(map(NUMBER.fullmatch, table.column_names)):
+            raise FactoryError(f"its first row is data, as {cells.place(row)} also has {name!r}: add a header")
+
+
+def _without_empty_margins(cells: Cells) -> Cells:
+    """Drop the columns that have neither name nor values. Only row names, which come first, may lack just the name."""
+    names, kept = cells.table.column_names, []
+    for position, column in enumerate(cells.table.columns):
+        if not names[position] and is_blank(column).all():
+            continue
+        if not names[position] and any(names[:position]):
+            raise FactoryError(f"column {position + 1} has values but no name: name it, or remove it")
+        kept.append(position)
+    return replace(cells, table=cells.table.select(kept))
