@@ -74,7 +74,7 @@ def describe_reading(table: "RealTable") -> str:
     parts.append(f"target {reading.target!r}, {task}")
     if reading.shifted:
         parts.append(f"shifted to fit float32: {_listed(list(map(repr, reading.shifted)))}")
-    left_out = [f"identifier {name!r}" if name else "the unnamed index" for name in reading.identifiers]
+    left_out = [f"identifier {name!r}" if name else "the unnamed index" for name in dict.fromkeys(reading.identifiers)]
     left_out += [f"the total on {place}" for place in reading.totals]
     left_out += [f"{count(reading.unlabelled, 'row')} without a label"] if reading.unlabelled else []
     if left_out:

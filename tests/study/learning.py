@@ -49,5 +49,10 @@ def factory(*arguments):
 
 def refusal(*arguments):
     """The one line with which the command fails."""
-    [line] = invoke(*arguments, exit_code=1).stderr.splitlines()
+    [line] = notices(invoke(*arguments, exit_code=1))
     return line
+
+
+def notices(result):
+    """The lines on standard error, without the one that each real table gets."""
+    return [line for line in result.stderr.splitlines() if not line.startswith("Read ")]

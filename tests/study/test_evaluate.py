@@ -16,7 +16,7 @@ from factory.study.scoring.cuts import cuts_of
 from factory.study.scoring.metrics import classification_scores, regression_scores, score_table
 from factory.study.scoring.predict import predict
 from factory.study.training.checkpoint import Checkpoint
-from tests.study.learning import PROTOCOL, factory, invoke, refusal, table, train_tiny, write_tables
+from tests.study.learning import PROTOCOL, factory, invoke, notices, refusal, table, train_tiny, write_tables
 from tests.support import make_episode, write_release
 
 CPU = torch.device("cpu")
@@ -144,7 +144,7 @@ def test_tables_of_a_task_that_was_never_trained_are_not_scored(real, tmp_path):
     assert json.loads(factory("evaluate", path, "--real", real, "--no-references", "--json"))["skipped"] == ["price"]
     for command in (["evaluate", "--no-references"], ["probe"]):
         printed = invoke(*command, path, "--real", real, "--cuts=1")
-        assert printed.stderr == "Left out, since their task is not classification: price\n"
+        assert notices(printed) == ["Left out, since their task is not classification: price"]
     assert "trained for classification" in refusal("evaluate", path, "--real", real, "--tables=price")
     assert "did you mean 'three'" in refusal("evaluate", path, "--real", real, "--tables=thre")
 

@@ -64,6 +64,7 @@ SAVED = {
     "decomposed accents": CLEAN.replace("ü", "u\u0308", 6),
     "a stray spelling": CLEAN.replace("Bern", "bern", 1).replace("yes", "YES", 3),
     "a space before each quote": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "a name that wraps": CLEAN.replace("town", '"home\ntown"', 1),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "a note below": CLEAN + "Source: the town hall,,\n",
     "a total": CLEAN + f"{np.nansum(SIZE)},Total,24\n",
@@ -159,6 +160,8 @@ REFUSED = {
     ),
     "'2024-02-30' on line 3 of column 'a' is no date": ("table.csv", "a,target\n" + "2024-02-01,x\n2024-02-30,y\n" * 6),
     "'Total' on line 26 could be a total or a row of data": ("table.csv", CLEAN + "7.5,Total,yes\n"),
+    "line 2 has 3 cells, but the header names 2": ("table.csv", "a,target\n" + "1,5,x\n2,25,y\n" * 6),
+    "line 2 has '40kg': move the unit": ("table.csv", with_target([f"{n}kg" for n in range(40, 80)]).to_csv()),
     "line 3 opens a quote": ("table.csv", CLEAN.replace(",None", ',"None', 1)),
     "line 6 has '#REF!'": ("table.csv", CLEAN.replace("Zürich", '"Zü\nrich"', 1).replace("1200.25", " \n#REF!")),
     "holds numbers, but line 3 has 'USD 1100.25'": ("table.csv", with_sizes("USD {}".format)),
@@ -166,7 +169,7 @@ REFUSED = {
         "table.parquet",
         FRAME.assign(size=[None, *map("{} kg".format, SIZE[1:])]).to_parquet(),
     ),
-    "24 different texts in 24 rows": ("table.csv", FRAME.assign(target=[f"{n}k" for n in range(ROWS)]).to_csv()),
+    "24 different texts in 24 rows": ("table.csv", FRAME.assign(target=[f"up to {n}" for n in range(ROWS)]).to_csv()),
     "identifier 'Id', which --keep-column": ("table.csv", "Id,target\n" + "".join(f"{n},{n % 2}\n" for n in range(20))),
     "'1,5' on line 7 of column 'size' is not a number": ("table.arff", ARFF + "@data\n'1,5',Bern,no\n"),
     "line 8 has 2 cells": ("table.arff", ARFF + "@data\n% none\n1,Bern\n"),
@@ -234,6 +237,8 @@ IDENTIFIERS = {
     "account no.": SCATTERED,
     "patient_id": np.repeat(SCATTERED[:60], 5),
     "invoice_id": ["C7", *map(str, SCATTERED[1:])],
+    "stacked": [*range(1, 201), *range(1, 101)],
+    "tweet_id": range(10**18, 10**18 + 300),
     "index": [*range(200), *range(100)],
 }
 FEATURES = {
@@ -282,6 +287,12 @@ def test_a_file_without_a_header_is_refused(tmp_path):
         (["True", "TRUE", "false", "FALSE", "true"], [1, 1, 0, 0, 1], 2),
         (["No", "NO", "Yes", "yes"], [0, 0, 1, 1], 2),
         (["Cat", "Cat", "cat", "DOG", "Dog", "Dog"], [0, 0, 0, 1, 1, 1], 2),
+        (["True", "1", "F", "false", "0"], [1, 1, 0, 0, 0], 2),
+        (
+            [f"({-n}.50)" if n < 0 else f"{n}.50" for n in range(-9, 30)],
+            [n + np.sign(n + 0.5) / 2 for n in range(-9, 30)],
+            0,
+        ),
         (["AA", "Aa", "aa"], [0, 1, 2], 3),
         ([f"₹{n:,}" for n in range(1200, 9000, 70)], range(1200, 9000, 70), 0),
         ([f"{n} ₽" for n in range(100, 900, 7)], range(100, 900, 7), 0),
@@ -303,7 +314,7 @@ def test_na_among_words_is_a_missing_label(tmp_path):
 def test_totals_are_left_out_but_a_category_named_total_is_not(tmp_path):
     frame = pd.DataFrame({"shop": ["Shell", "Esso"] * 12, "target": np.arange(ROWS) * 1.5})
     for file, save in FORMATS.items():
-        for title in ("Total", None):
+        for title in ("Total", "Total sales", None):
             total = pd.DataFrame({"shop": [title], "target": [frame["target"].sum()]})
             table = load_text(tmp_path, save(pd.concat([frame, total], ignore_index=True)), file)
             assert table.y.tolist() == frame["target"].tolist()

@@ -11,6 +11,7 @@ NEVER_A_NAME = ("", "?", "#N/A", "<NA>", "NaN", "nan", r"\N")
 # These are names in a format that has missing cells of its own.
 MISSING_IN_CSV = ("NA", "N/A", "n/a", "null", "NULL")
 TRUTH_WORDS = ("true", "false", "yes", "no")
+TRUE, FALSE = ("true", "yes", "t", "y", "1", "1.0"), ("false", "no", "f", "n", "0", "0.0")
 SHORTEST_WORD = 3  # in shorter names the case may be the meaning, as in the genotypes AA, Aa and aa
 STRAY_RATIO = 10
 MOST_NAMES = 10_000  # more are not compared for their spelling
@@ -57,10 +58,13 @@ def _is_na_a_name(text: Text, names: pd.Series, is_target: bool, na_among_number
 
 
 def _one_spelling(names: pd.Series, counts: pd.Series) -> pd.Series:
-    """Male, male and MALE take the commonest of the three. The vowels hid and hId stay two names."""
+    """Male, male and MALE are one name, and so are True and 1. The vowels hid and hId stay two."""
     lower = names.str.lower()
-    if lower.isin(TRUTH_WORDS).all():
-        return lower
+    spellings = set(lower)
+    if spellings <= {*TRUE, *FALSE} and spellings & {"true", "yes"} and spellings & {"false", "no"}:
+        return lower.isin(TRUE).astype("string")
+    if len(spellings) == len(names):
+        return names
     is_usual_case = (names == lower) | (names == names.str.upper()) | (names == names.str.title())
     is_word = (is_usual_case | (names == names.str.capitalize())) & (names.str.len() >= SHORTEST_WORD)
     words = names[is_word | lower.isin(TRUTH_WORDS)]

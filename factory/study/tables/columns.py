@@ -47,10 +47,18 @@ def typed_columns(cells: Cells, target: int) -> list[Column]:
         if isinstance(column, Numbers):
             values = column.choose(shown, cells.decimal_point)
             could_be_codes = column.whole_digits and text_is_declared and name not in cells.partitions
-            is_codes = could_be_codes and _repeats_like_codes(values, position == target)
-            column = Column(name, "digits" if is_codes else "number", values)
-        elif isinstance(column, Text):
-            writes_na = column.values.eq("NA").any() and any(pc.index(raw[i], "NA").as_py() >= 0 for i in numbers)
+            if not (could_be_codes and _repeats_like_codes(values, position == target)):
+                column = Column(name, "number", values)
+            elif np.isnan(values).sum() == raw[position].null_count:
+                column = Column(name, "digits", values)
+            else:  # beside codes, a word such as "None" is one more category
+                column = Text(name, raw[position], cells.place)
+        if isinstance(column, Text):
+            writes_na = (
+                not cells.typed
+                and column.values.eq("NA").any()
+                and any(pc.index(raw[i], "NA").as_py() >= 0 for i in numbers)
+            )
             codes = category_codes(column, typed=cells.typed, is_target=position == target, na_among_numbers=writes_na)
             column = Column(name, "category", codes)
         columns.append(column)
@@ -70,6 +78,8 @@ def _read_alone(name: str, column: pa.ChunkedArray, cells: Cells) -> Column | Nu
     if numbers := plain_numbers(column):
         return numbers
     text = Text(name, column, cells.place)
+    if not text.values.str.contains("[0-9]").any():
+        return text
     try:
         if (seconds := written_dates(text)) is not None:
             return Column(name, "date", seconds)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from factory.errors import FactoryError
 from factory.study.tables.cells import Cells, is_blank, no_target, positions_of
+from factory.words import count
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # lines
@@ -24,9 +25,8 @@ NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 def read_delimited(text: str, target: str | None) -> Cells:
     """The rows below the header, which is the first line of names that holds `target`, if one is given."""
     *head, rest = (text + "\n").split("\n", HEADER_WITHIN + 1)
-    delimiter, header_line = _find_header(head, target)
-    header, *below = (_split(line, delimiter) for line in head[header_line - 1 :])
-    names = _column_names(header, next(filter(any, below), header))
+    delimiter, header_line, (header, *below) = _find_header(head, target)
+    names = _column_names(header, list(filter(any, below)) or [header])
     body = "\n".join([*head[header_line:], rest])
     if '"' in body and f'{delimiter} "' in body:  # Arrow sees a quote only straight after the delimiter
         body = re.sub(rf'(?<![^{delimiter}\n]) *("(?:[^"]|"")*")', r"\1", body)
@@ -69,7 +69,7 @@ def split_rows(text: str, names: list[str], first_line: int, **dialect: Any) -> 
         row = misshapen[0]
         line = _first_lines(text, first_line, dialect, row.number)[-1]
         raise FactoryError(
-            f"line {line} has {row.actual_columns} cells, but the header names {len(names)}: "
+            f"line {line} has {count(row.actual_columns, 'cell')}, but the header names {len(names)}: "
             f"mend or remove {row.text[:60]!r}"
         ) from None
     lines = np.delete(_first_lines(text, first_line, dialect, len(table) + len(blank)), blank)
@@ -94,19 +94,22 @@ def _first_lines(text: str, first_line: int, dialect: dict[str, Any], rows: int)
     return np.array(starts[:rows])
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+def _records(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the line on which each ends."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    records = [([" ".join(cell.split("\n")).strip() for cell in row], reader.line_num) for row in reader]
+    return [row for row, _ in records], [line for _, line in records]
 
 
-def _find_header(lines: list[str], target: str | None) -> tuple[str, int]:
-    """The delimiter, and the header's line number."""
-    splits = {delimiter: [_split(line, delimiter) for line in lines] for delimiter in DELIMITERS}
-    for position in range(min(len(lines), HEADER_WITHIN)):
-        for delimiter, rows in splits.items():
-            row = rows[position]
+def _find_header(lines: list[str], target: str | None) -> tuple[str, int, list[list[str]]]:
+    """The delimiter, the line on which the header ends, and the header with some rows below it."""
+    splits = {delimiter: _records([line + "\n" for line in lines], delimiter) for delimiter in DELIMITERS}
+    for position in range(HEADER_WITHIN):
+        for delimiter, (rows, ends) in splits.items():
+            row = rows[position] if position < len(rows) else []
             if _filled(row) > 1 and (not target or positions_of(target, row)) and not _is_data(rows, position):
-                return delimiter, position + 1
-    widest = max((row for rows in splits.values() for row in rows), key=_filled)
+                return delimiter, ends[position], rows[position:]
+    widest = max((row for rows, _ in splits.values() for row in rows), key=_filled)
     if _filled(widest) < 2 or not target:
         raise FactoryError("it has no header of names parted by commas, semicolons, tabs or bars")
     raise no_target(target, [name for name in widest if name])
@@ -125,12 +128,13 @@ def _is_data(rows: list[list[str]], position: int) -> bool:
     return position > 0 and _filled(rows[position - 1]) >= _filled(row)
 
 
-def _column_names(header: list[str], first_row: list[str]) -> list[str]:
+def _column_names(header: list[str], rows: list[list[str]]) -> list[str]:
     """One name per cell of a row. Delimiters may trail on either line, and R gives its row names no header cell."""
     named = header[: max(position for position, name in enumerate(header) if name) + 1]
-    if len(first_row) == len(header) + 1 and first_row[-1]:
-        return ["", *header]
-    return named + [""] * (len(first_row) - len(named))
+    if len(rows[0]) > len(header) and rows[0][-1]:
+        has_row_names = len({row[0] for row in rows}) == len(rows) and "." not in rows[0][0]
+        return ["", *header] if has_row_names and all(len(row) > len(header) for row in rows[:2]) else header
+    return named + [""] * (len(rows[0]) - len(named))
 
 
 def _refuse_repeated_header(cells: Cells, target: int) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from factory.errors import FactoryError
 
 FAR_FROM_ZERO = 100  # in spreads of the column
+BLOCK_ROWS = 4096
 SAMPLE = 1000  # rows from which a column's spread is judged
 
 
@@ -41,3 +42,12 @@ def as_float32(values: NDArray[np.float64], column: str) -> NDArray[np.float32]:
         raise FactoryError(f"column {column!r} holds {too_large[0]:g}, which is too large for float32: rescale it")
     narrow[infinite] = np.nan
     return narrow
+
+
+def side_by_side(columns: list[NDArray[np.float32]]) -> NDArray[np.float32]:
+    """`np.column_stack`, in blocks of rows that stay in the CPU's cache."""
+    x = np.empty((len(columns[0]), len(columns)), np.float32)
+    for start in range(0, len(x), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        np.stack([column[rows] for column in columns], axis=1, out=x[rows])
+    return x

@@ -17,6 +17,7 @@ TIME_WORDS = {"year", "yr", "month", "week", "day", "days", "hour", "minute", "s
 TIME_WORDS |= {"date", "timestamp"}
 ROWS_PER_CATEGORY = 10
 NEARLY_ALL = 0.9
+STACKED_FILES = 4
 EXPECTED_TIES = 10  # a measurement that should have this many has none once in 20,000 tables
 
 
@@ -46,11 +47,14 @@ def is_identifier(name: str, kind: str, values: NDArray[np.float64], is_index: b
     share = len(distinct) / max(len(present), 1)
     if has_identifier_name(name) or ROW_NUMBER.fullmatch(name.strip()):
         # A store_id that many rows share is a category. A patient_id that a few rows share is not.
-        return share > 0.5 or (len(distinct) > FEW_VALUES and share > 1 / ROWS_PER_CATEGORY)
+        is_rounded = bool((distinct > 2**53).any())  # to float64, which has merged neighbours
+        return is_rounded or share > 0.5 or (len(distinct) > FEW_VALUES and share > 1 / ROWS_PER_CATEGORY)
     words = _words(name)
     if kind == "category" or is_index or NUMBERING_WORDS & {*words[-1:]}:
         return share >= NEARLY_ALL
-    return share == 1 and not TIME_WORDS & {*words} and _is_numbering(distinct)
+    # Files that were stacked count their rows more than once.
+    counts_rows = share >= 1 / STACKED_FILES and np.mean(np.diff(present) == 1) >= NEARLY_ALL
+    return (share == 1 or bool(counts_rows)) and not TIME_WORDS & {*words} and _is_numbering(distinct)
 
 
 def _words(name: str) -> list[str]:
@@ -62,7 +66,7 @@ def _has_fractions(values: NDArray[np.float64]) -> bool:
 
 
 def _is_numbering(distinct: NDArray[np.float64]) -> bool:
-    """Whether sorted whole numbers, of which none repeats, lie too close together for that to be chance."""
+    """Whether sorted whole numbers lie so close together that measurements would have repeated."""
     low, high, count = distinct[0], distinct[-1], len(distinct)
     is_years = low >= 1700 and high <= 2100
     is_unix_time = any(low >= 1e9 * unit / 2 and high <= 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))

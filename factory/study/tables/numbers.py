@@ -17,6 +17,7 @@ FEW_VALUES = 20
 MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", r"\n", "none", "-", "–", "—", ".", "inf", "-inf")
 USUAL_MISSING = ("", "?", "NA", "NULL", "null")
 SYMBOLS = "%$¢£¥֏฿៛\u20a0-\u20c0"  # the range is Unicode's block of currency signs, with € and ₹
+CURRENCIES = "USD|EUR|GBP|CHF|INR|JPY|CNY|Rs|kr"
 GROUP_MARKS = {".": ", '’", ",": ". '’"}  # by decimal mark
 PROBE = 100  # cells that are tried before a whole column is
 
@@ -74,8 +75,10 @@ def _cast(column: pa.ChunkedArray) -> NDArray[np.float64]:
 def written_numbers(text: Text) -> Numbers | None:
     """Numbers as people and spreadsheets write them, with group marks and a unit's sign. None for categories."""
     written = text.values[~text.values.str.lower().isin(MISSING)].str.replace("−", "-")
-    if len(written) and not written.str.contains(r"\d").any():
-        return None
+    # Accountants write -5 as (5) or 5-. Alone, these could as well be the names of categories.
+    is_negative = written.str.fullmatch(rf"\([{SYMBOLS}]?[\d.,]+\)|[\d.,]+-")
+    if is_negative.any() and not is_negative.all() and len(written) > FEW_VALUES:
+        written = written.mask(is_negative, "-" + written.str.strip("()-"))
     bare = written.str.replace(rf"^([-+]?)[{SYMBOLS}]\s*|\s*[{SYMBOLS}]$", r"\1", regex=True)
     fits = {mark: bare.str.fullmatch(_pattern(mark)) for mark in GROUP_MARKS}
     readings = {mark: _parse(bare, mark) for mark, fit in fits.items() if fit.all()}
@@ -101,8 +104,10 @@ def _refuse_spoiled_numbers(text: Text, cells: pd.Series, is_number: pd.Series) 
     """Tell measurements among which is other text from categories such as 2, 3, 4 and "5more", few and whole."""
     numbers, others, counts = cells[is_number], cells[~is_number], text.counts()
     unit_after = r"[-+]?\d+(?:[.,]\d+)*(?:[.,]\d+ ?| )\D{1,5}"
-    unit_before = rf"[A-Za-z]{{0,3}}[{SYMBOLS}] ?\d[\d.,]*|[A-Za-z]{{2,3}}\.? \d+(?:[.,]\d+)+|Rs\.? ?\d[\d.,]*"
+    unit_before = rf"[A-Za-z]{{0,3}}[{SYMBOLS}] ?\d[\d.,]*|[A-Za-z]{{2,3}}\.? \d+(?:[.,]\d+)+|(?:{CURRENCIES})\.? ?\d+"
     with_units = others[others.str.fullmatch(f"(?:{unit_after}|{unit_before})")]
+    if others.str.replace(r"^\d+", "", regex=True).nunique() == 1:  # 40kg, 41kg, but not 10A, 10B
+        with_units = others
     is_measured = len(numbers) > FEW_VALUES or numbers.str.contains(r"[.,]\d").any()
     mostly_numbers = counts[numbers.index].sum() > counts[others.index].sum()
     if len(with_units) > FEW_VALUES and 2 * len(with_units) > len(others):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from factory.errors import FactoryError
 from factory.study.tables.cells import Cells, is_blank, no_target, positions_of
 from factory.study.tables.columns import Column, typed_columns
-from factory.study.tables.float32 import as_codes, as_float32, origin_of
+from factory.study.tables.float32 import as_codes, as_float32, origin_of, side_by_side
 from factory.study.tables.identifiers import is_identifier
 from factory.study.tables.numbers import FEW_VALUES
 from factory.study.tables.task import MAX_CLASSES, are_classes
@@ -114,8 +114,9 @@ def encode(
         totals=tuple(totals),
         unlabelled=rows - len(y),
     )
-    x = np.ascontiguousarray(np.array(arrays).T)
-    return RealTable(name, x, y.astype(np.int64) if n_classes else y, n_classes, categorical, reading)
+    return RealTable(
+        name, side_by_side(arrays), y.astype(np.int64) if n_classes else y, n_classes, categorical, reading
+    )
 
 
 def _target_position(names: list[str], target: str) -> int:

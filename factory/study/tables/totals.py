@@ -11,7 +11,9 @@ from factory.errors import FactoryError
 from factory.study.tables.cells import Cells, Text, is_blank, is_text
 from factory.study.tables.numbers import plain_numbers, written_numbers
 
-TOTAL = re.compile(r"((grand|sub|overall)[- ]?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого) ?:?", re.I)
+TOTAL = re.compile(
+    r"((grand|sub|overall)[- ]?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого)\b:?(?P<rest> .*)?", re.I
+)
 AVERAGE = re.compile(r"(average|avg|mean) ?:?", re.I)
 LAST_ROWS = 3
 TOLERANCE = 1e-3  # cells are often rounded after their total was taken
@@ -24,9 +26,9 @@ def without_totals(cells: Cells, target: int) -> tuple[Cells, list[str]]:
     titles = {row: title for row in edges if (title := _title(cells, row))}
     is_data = ~np.isin(np.arange(count), list(titles))
     for row, title in titles.items():
-        if is_blank(cells.table[target][row : row + 1])[0] or _sums_up(cells, row, list(titles)):
+        if is_blank(cells.table[target][row : row + 1])[0] or _sums_up(cells, row, list(titles), title):
             continue
-        if TOTAL.fullmatch(title):
+        if (total := TOTAL.fullmatch(title)) and not total["rest"]:  # "Total Energies" is a name
             raise FactoryError(
                 f"{title!r} on {cells.place(row)} could be a total or a row of data, as its numbers are not the sums "
                 "of the others: remove the row, or rename it"
@@ -48,24 +50,23 @@ def _title(cells: Cells, row: int) -> str | None:
 
 
 def _is_bare_total(cells: Cells) -> bool:
-    """A last row with no title, in which some cells are empty and every other one is its column's sum."""
+    """A last row with no title, in which every cell that is not empty is its column's sum."""
     last = len(cells.table) - 1
     filled = [position for position, column in enumerate(cells.table.columns) if not is_blank(column[last:])[0]]
-    return 0 < len(filled) < cells.table.num_columns and all(
-        _sums_up(replace(cells, table=cells.table.select([position])), last, [last], averages=False)
-        for position in filled
+    return bool(filled) and all(
+        _sums_up(replace(cells, table=cells.table.select([position])), last, [last], "Total") for position in filled
     )
 
 
-def _sums_up(cells: Cells, row: int, titled: list[int], averages: bool = True) -> bool:
-    """Whether a number in `row` is the sum or the mean of its column, the `titled` rows apart."""
+def _sums_up(cells: Cells, row: int, titled: list[int], title: str) -> bool:
+    """Whether a number in `row` is its column's sum or mean, as `title` says, the `titled` rows apart."""
     for name, column in zip(cells.table.column_names, cells.table.columns, strict=True):
         for values in _as_numbers(name, column, cells):
             others = np.delete(values, titled)
             others = others[np.isfinite(others)]
-            if np.count_nonzero(others) > 1 and np.ptp(others):
-                summaries = [others.sum(), others.mean()] if averages else [others.sum()]
-                if np.isclose(values[row], summaries, rtol=TOLERANCE, atol=0).any():
+            if values[row] and np.count_nonzero(others) > 1 and np.ptp(others):
+                summary = others.sum() if TOTAL.fullmatch(title) else others.mean()
+                if np.isclose(values[row], summary, rtol=TOLERANCE, atol=0):
                     return True
     return False
 
