@@ -86,7 +86,8 @@ def _is_in_parts(folder: Path) -> bool:
 
 def _read_part(folder: Path, name: str, target: str) -> Cells:
     """With a column for each `key=value` folder that the part lies in."""
-    partitions = dict(map(unquote, part.split("=", 1)) for part in Path(name).parent.parts)
+    levels = (level.partition("=") for level in Path(name).parent.parts)
+    partitions = {unquote(key): unquote(value) for key, _, value in levels}
     try:
         part = read_file(folder / name, None if target in partitions else target)
     except FactoryError as error:

@@ -36,7 +36,7 @@ def without_totals(cells: Cells, target: int) -> tuple[Cells, list[str]]:
         is_data[row] = True
     if edges and not titles and _is_bare_total(cells):
         is_data[-1] = False
-    return cells.where(is_data), [cells.place(row) for row in np.flatnonzero(~is_data)]
+    return cells.where(is_data), [cells.place(row) for row in np.flatnonzero(~is_data).tolist()]
 
 
 def _title(cells: Cells, row: int) -> str | None:
