@@ -4,7 +4,6 @@ import contextlib
 import os
 import pkgutil
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.errors import FactoryError, require_extra
+from factory.prior.plugins import describe_error, search_folder
 from factory.study.evaluation.estimators import estimator_maker, fit_and_predict, tasks_of
 from factory.study.presets import EvaluationProtocol, check_size
 from factory.study.scoring.cuts import Cut
@@ -95,8 +95,7 @@ def _from_estimator(given: Any) -> Model:
 
 
 def _imported(name: str) -> Any:
-    if str(Path.cwd()) not in sys.path:  # as under `python -m`; an installed command does not search there
-        sys.path.insert(0, str(Path.cwd()))
+    search_folder(".")
     return pkgutil.resolve_name(name)
 
 
@@ -105,7 +104,5 @@ def _explained(what: str) -> Iterator[None]:
     """Turn a failure of the user's code into one line. In Python, its traceback stays as the cause."""
     try:
         yield
-    except FactoryError as error:
-        raise FactoryError(f"{what}: {error}") from None
     except (Exception, SystemExit) as error:
-        raise FactoryError(f"{what}: {type(error).__name__}: {' '.join(str(error).split())}") from error
+        raise FactoryError(f"{what}: {describe_error(error)}") from error
