@@ -164,7 +164,7 @@ class LocalStorage(Storage):
         return []
 
     def sizes(self, folder: str) -> dict[str, int]:
-        sizes = {}
+        sizes: dict[str, int] = {}
         with _as_release_error("list", self.root / folder), contextlib.suppress(FileNotFoundError):
             for entry in list(os.scandir(self.root / folder)):
                 if entry.is_dir():

@@ -133,14 +133,11 @@ def _build_index(encoded: codecs.Encoded, recorder: _EpisodeRecorder) -> ShardIn
 def _check_round_trip(encoded: codecs.Encoded, index: ShardIndex, recorder: _EpisodeRecorder) -> None:
     """The index depends on how a library lays out its bytes, so the largest group is decoded to check that."""
     position = max(range(len(index.groups)), key=lambda group: index.groups[group].y - index.groups[group].x)
-    for decoded in decode_group(
-        _join(encoded, index.groups[position].spans), index, position, recorder.spec.group_size
-    ):
+    data, spec = _join(encoded, index.groups[position].spans), recorder.spec
+    for decoded in decode_group(data, index, position, spec.group_size):
         record = recorder.records[decoded.index - index.first]
         if (content_digest(decoded), decoded.omega) != (record.digest, record.omega):
-            raise ReleaseError(
-                f"the installed {recorder.spec.format} library does not store values as format 1 requires"
-            )
+            raise ReleaseError(f"the installed {spec.format} library does not store values as format 1 requires")
 
 
 def _join(encoded: codecs.Encoded, spans: list[Span]) -> bytes | memoryview:
