@@ -65,7 +65,7 @@ def _plain_type(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow has many types of text, and pandas stores its periods and intervals as types of its own."""
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
-        return pa.chunked_array([column.to_pandas().astype("string").astype(object)], pa.large_string())
+        return pa.chunked_array([column.to_pandas().astype(object).map(str, na_action="ignore")], pa.large_string())
     if pa.types.is_nested(kind):
         raise FactoryError(f"column {name!r} holds {kind}, not one value per row: flatten it, or remove it")
     if ("string" not in str(kind) and "binary" not in str(kind)) or pa.types.is_dictionary(kind):
