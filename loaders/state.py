@@ -29,13 +29,27 @@ def _is_digest_of(saved: str, source: EpisodeSource) -> bool:
     return isinstance(whole, Release) and saved == source.digest.replace(whole.digest, whole.crlf_digest())
 
 
+def _live_stream_advice(order: Order) -> str:
+    """A release keeps its episodes through an upgrade, and a live stream may not."""
+    for source in order.sources:
+        if version := getattr(whole_and_indices(source)[0], "prior_version", None):
+            return (
+                ". If the recipe, length and seed are unchanged, the likely cause is the prior version, "
+                f"now {version}: resume with the episode-factory that saved the state, or start again with a new seed"
+            )
+    return ""
+
+
 def read_state(state: Mapping[str, Any], order: Order, shuffles: list[Shuffle]) -> tuple[Position, list[Shuffle]]:
     """The state's position, and how each source is shuffled from there on. `shuffles` is what the loader asks for."""
     keys = [*order.identity, *Position._fields]
     if not isinstance(state, Mapping) or state.keys() != set(keys):
         raise LoaderError(f"this is not a loader's state, which has the keys {', '.join(keys)}")
     if not _has_sources(state, order):
-        raise LoaderError(f"this state was saved from another release, release version or selection than {order.name}")
+        raise LoaderError(
+            f"this state was saved from another release, release version or selection than {order.name}"
+            f"{_live_stream_advice(order)}"
+        )
     # Version 0.1.0 never shuffled a curriculum, and a run keeps the order that it began with.
     unshuffled: list[Shuffle] = [False if shuffle == AFTER_RAMP else shuffle for shuffle in shuffles]
     if state["shuffle"] == unshuffled:

@@ -59,6 +59,7 @@ class LiveStream:
     """A source for the loader, laid out like a build. Its workers start at the first read and end with it."""
 
     remote = True  # a read waits for another process
+    prior_version = PRIOR_VERSION
 
     def __init__(self, recipe: Recipe, length: int, seed: int, workers: int) -> None:
         self.recipe, self._length, self.seed, self._workers = recipe, length, seed, workers

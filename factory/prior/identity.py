@@ -7,7 +7,7 @@ from factory.prior.source import code_digest
 __all__ = ["KEEP_FREED_MEMORY", "ONE_THREAD", "PRIOR_VERSION", "code_digest", "without_off_modules"]
 
 # Rises with any change to what a seed yields. tests/prior/golden.json holds it to that.
-PRIOR_VERSION = 2
+PRIOR_VERSION = 3
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"

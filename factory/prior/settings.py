@@ -16,6 +16,8 @@ class Quality(Section):
     min_active: Share = 0.5  # of the features, not flat in the support
     # Of the support, in one class or at one target value.
     max_majority: Annotated[float, Field(ge=0.5, le=1)] = 0.97
+    # Of any feature or target value. The upper bound is the largest float16.
+    max_magnitude: Annotated[int, Field(ge=256, le=65_504)] = 10_000
 
 
 class Curriculum(Section):

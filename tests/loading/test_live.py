@@ -1,12 +1,14 @@
 """A recipe as a live source, beside a real build of it."""
 
 import gc
+import json
 import pickle
 import re
 import shutil
 import subprocess
 import sys
 from itertools import islice
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,6 +17,7 @@ import torch
 import factory
 from factory.build import build_release
 from factory.errors import FactoryError
+from factory.prior.identity import PRIOR_VERSION
 from factory.recipes import load_recipe
 from loaders import EpisodeLoader, LoaderError, Mix
 from manifests import ReleaseError
@@ -66,6 +69,12 @@ def test_a_state_belongs_to_one_recipe_and_seed():
     for other in (live(seed=6), live(settings=["shape.rows=50"])):
         with pytest.raises(LoaderError, match="another release"):
             EpisodeLoader(other).load_state_dict(state)
+
+
+def test_a_state_of_prior_version_2_is_refused_with_that_cause():
+    saved = json.loads((Path(__file__).parents[1] / "fixtures" / "live-state-1.json").read_text())
+    with pytest.raises(LoaderError, match=f"likely cause is the prior version, now {PRIOR_VERSION}: resume with"):
+        EpisodeLoader(factory.stream("g2b", seed=5, workers=1)).load_state_dict(saved)
 
 
 def test_a_stream_does_not_mix_with_a_release_of_its_seed(built):

@@ -34,6 +34,7 @@ def check_invariants(episode, recipe, seed):
     shape, n = recipe.shape.of_episode(seed, episode.index), episode.n_support
     assert (*episode.x.shape, n, episode.n_classes == 0) == shape
     assert episode.x.dtype == np.float32 and np.isfinite(episode.x).all() and np.isfinite(episode.y).all()
+    assert max(np.abs(episode.x).max(), np.abs(episode.y).max()) <= recipe.quality.max_magnitude
     assert (np.ptp(episode.x[:n], axis=0) > 0).all()
     if episode.n_classes:
         assert set(episode.y[:n]) == set(episode.y) == set(range(episode.n_classes))

@@ -11,6 +11,7 @@ from factory.errors import FactoryError
 from factory.prior import guards, quality
 from factory.prior.draws import Draws, Indices
 from factory.prior.generators.protocol import Generator
+from factory.prior.magnitude import limit_magnitude
 from factory.prior.omega import Omega
 from factory.prior.registry import is_built_in
 from factory.prior.settings import Settings
@@ -33,6 +34,8 @@ class StagedGenerator(Generator):
         if flat:
             quality.refill(table, flat, draws.normal(len(flat)))
         table.record("refilled", np.array(flat, np.intp))
+        assert omega.settings.quality
+        limit_magnitude(table, omega.settings.quality.max_magnitude)
         return order
 
     def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
