@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
 
+from loaders.cursor import Cursor
 from loaders.errors import LoaderError
 from loaders.schedule import Position, Schedule
 from manifests.release import ENDLESS
@@ -30,13 +31,15 @@ class LightningCall:
         """Whether this is a training fetch from `loader`, given to Lightning as it is or in one of our adapters."""
         return self.fetching and self.trainer.training and loader in map(_unwrapped, self._train_loaders)
 
-    def refuse_wrapped_resume(self) -> None:
-        """For a loader inside someone else's iterable that is still at its beginning."""
-        if self.fetching and self.trainer.ckpt_path and self.trainer.global_step:
+    def cursor_inside_wrapper(self, cursor: Cursor, schedule: Schedule) -> Cursor:
+        """Where a training epoch begins for a loader that Lightning sees only through someone else's iterable."""
+        if cursor == Cursor() and self.trainer.ckpt_path and self.trainer.global_step:
             raise LoaderError(
                 "Lightning saves no place for a loader inside a DataLoader or another wrapper, so this run would "
                 "repeat its episodes: pass the loader itself to fit"
             )
+        cut_by_limit = self.trainer.global_step and cursor.position != cursor.start and not cursor.continuous
+        return Cursor.at(schedule.next_epoch(cursor.position)) if cut_by_limit else cursor
 
     def take_unloaded_state(self, loader: object) -> dict[str, Any] | None:
         """The checkpoint's state for `loader`, if Lightning has not loaded it. It is given out once."""

@@ -20,8 +20,6 @@ from loaders.state import is_state_of, read_state
 
 B = TypeVar("B")
 
-_UNUSED = Cursor()  # of a loader that no loop, state or `set_epoch` has moved
-
 
 class BaseLoader(ABC, Generic[B]):
     """Order, ranks and resuming, for any kind of batch. `NumpyLoader` describes the arguments."""
@@ -50,7 +48,7 @@ class BaseLoader(ABC, Generic[B]):
         ]
         self._set_order(self._shuffles)
         self.block = self._order.block
-        self._cursor = _UNUSED
+        self._cursor = Cursor()
         self._trained_by_lightning = False
         self._open_loops = 0
         self._schedule()  # refuses a release smaller than one global batch now, not at the first step
@@ -86,8 +84,8 @@ class BaseLoader(ABC, Generic[B]):
             start = Position() if self._trained_by_lightning else self._cursor.start
             yield from (batch for _, batch in self._read(schedule, start, transform))
         else:
-            if call and self._cursor is _UNUSED:
-                call.refuse_wrapped_resume()
+            if call and call.fetching:
+                self._cursor = call.cursor_inside_wrapper(self._cursor, schedule)
             while True:
                 yield from self._loop(schedule, self._next_loop(endless), transform)
                 if not endless:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from loaders.batch import BaseBatch, stack
@@ -13,8 +14,6 @@ from manifests import Episode
 
 class Batch(BaseBatch[Tensor]):
     """A batch of PyTorch tensors."""
-
-    _from_numpy = staticmethod(torch.from_numpy)
 
     def tensors(self) -> dict[str, Tensor]:
         """Every field, by name."""
@@ -29,6 +28,10 @@ class Batch(BaseBatch[Tensor]):
 
     def _map(self, change: Callable[[Tensor], Any]) -> Self:
         return replace(self, **{name: change(tensor) for name, tensor in self.tensors().items()})
+
+    @staticmethod
+    def _from_numpy(array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array)
 
     def _arange(self, size: int) -> Tensor:
         return torch.arange(size, device=self.n_rows.device)

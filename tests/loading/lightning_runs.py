@@ -3,6 +3,7 @@
 import logging
 import math
 import warnings
+from itertools import chain, islice, repeat
 
 import lightning
 import torch
@@ -10,8 +11,6 @@ import torch
 from loaders import Batch, EpisodeLoader, Mix, PFNBatches, TabICLBatches
 from manifests.release import ENDLESS
 from tests.loading.memory import MemorySource
-
-HOOKS = ("batch_start", "batch_end", "validation_end", "epoch_end", "epoch_start")
 
 
 class Noise(MemorySource):
@@ -24,11 +23,11 @@ class Noise(MemorySource):
 
 
 LOADERS = {
-    "one pass": lambda: EpisodeLoader(Noise(26), 4),
+    "one pass": lambda: EpisodeLoader(Noise(18), 4),
     "steps": lambda: EpisodeLoader(Noise(32), 4, steps=3),
     "endless": lambda: EpisodeLoader(Noise(16), 4, steps=math.inf),
     "mix": lambda: EpisodeLoader(Mix({Noise(16): 2, Noise(16, seed=1000, ramp=8): 1}), 4, steps=3),
-    "live": lambda: EpisodeLoader(Noise(ENDLESS, ramp=ENDLESS), 4),
+    "never repeats": lambda: EpisodeLoader(Noise(ENDLESS, ramp=ENDLESS), 4),
     "pfn": lambda: PFNBatches(EpisodeLoader(Noise(32), 4, steps=3)),
     "tabicl": lambda: TabICLBatches(EpisodeLoader(Noise(16), 4)),
 }
@@ -97,19 +96,26 @@ def fit(loader, module=None, validation=None, checkpoint=None, **options):
     return module
 
 
-def wrong_resumes(kind, folder, *, validates=False, estimates_steps=False, at=None, **options):
-    """One run saves at every hook, and others resume from the steps `at`. Returns its batches, and where they differ."""
+def assert_every_resume_is_exact(make_loader, folder, *, validates=False, estimates_steps=False, **options):
+    """One run saves at every hook, and another resumes from each checkpoint. Returns the first run's batches."""
 
     def run(**more):
         validation = EpisodeLoader(Noise(32, seed=500), 4) if validates else None
         limit = 2 if validates else 0
-        return fit(LOADERS[kind](), Recorder(estimates_steps), validation, limit_val_batches=limit, **options, **more)
+        return fit(make_loader(), Recorder(estimates_steps), validation, limit_val_batches=limit, **options, **more)
 
     saver = SaveEverywhere(folder)
-    whole, wrong = run(callbacks=[saver]), []
+    whole = run(callbacks=[saver])
+    assert len(saver.saved) > 2 * len(whole.trained) > 0
     for (hook, done), path in saver.saved.items():
-        if done < len(whole.trained) and (at is None or done in at):
-            rest = run(checkpoint=path)
-            if rest.trained != whole.trained[done:] or any(seen != whole.validated[0] for seen in rest.validated):
-                wrong.append((hook, done, len(rest.trained), rest.trained == whole.trained[done:][: len(rest.trained)]))
-    return whole.trained, wrong
+        rest, expected = run(checkpoint=path), whole.trained[done:]
+        if hook == "epoch_start" and "max_epochs" in options:
+            expected = expected[: len(rest.trained)]  # Lightning counts that epoch as done, whatever the loader
+        assert rest.trained == expected, (hook, done)
+        assert all(seen == whole.validated[0] for seen in whole.validated + rest.validated), (hook, done)
+    return whole.trained
+
+
+def plain_run(loader, count):
+    """The first batches of one loop after another, with no trainer."""
+    return [name_of(batch) for batch in islice(chain.from_iterable(repeat(loader)), count)]

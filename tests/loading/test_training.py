@@ -13,6 +13,7 @@ import torch
 import torch.distributed as dist
 
 from loaders import EpisodeLoader
+from tests.loading import accelerate_runs, lightning_runs
 from tests.loading.memory import indices
 from tests.support import write_release
 
@@ -35,6 +36,20 @@ def fit(model, batches):
     return indices(seen)
 
 
+def resume_trainers(folder):
+    """This rank's batches under Lightning and Accelerate, each of which is resumed from all of its checkpoints."""
+    ddp = {"devices": 2, "strategy": "ddp", "validates": True}
+    runs = {"one pass": {"max_epochs": 2}, "steps": {"max_epochs": 2}, "tabicl": {"max_steps": 3}}
+    trained = {}
+    for kind, options in runs.items():
+        make_loader = lightning_runs.LOADERS[kind]
+        trained[kind] = [
+            lightning_runs.assert_every_resume_is_exact(make_loader, folder / "lightning" / kind, **ddp, **options),
+            accelerate_runs.assert_every_resume_is_exact(kind, folder / "accelerate" / kind, ["both"]),
+        ]
+    return trained
+
+
 def run_rank(rank, release, one_shard, folder):
     """The body of one rank's process."""
     rank, folder = int(rank), Path(folder)
@@ -48,6 +63,9 @@ def run_rank(rank, release, one_shard, folder):
     report = {"seen": seen, "weight": model.module.weight.item()}
     report["one shard"] = fit(model, EpisodeLoader(one_shard, 2))
     report["alone"] = indices(EpisodeLoader(release, 4, rank=0, world_size=1))
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="0")  # unused, since the process group exists
+    report["trainers"] = resume_trainers(folder)
     (folder / f"{rank}.json").write_text(json.dumps(report))
     dist.destroy_process_group()
 
@@ -69,6 +87,10 @@ def test_two_gloo_ranks_finish_an_uneven_release_and_one_process_resumes_them(un
     assert len(first["seen"]) == len(second["seen"]) == 36 and len({*first["seen"], *second["seen"]}) == 72
     assert len(first["one shard"]) == len(second["one shard"]) == 6
     assert first["alone"] == second["alone"] == indices(EpisodeLoader(uneven, 4))
+    for kind, runs in first["trainers"].items():
+        for ours, theirs in zip(runs, second["trainers"][kind], strict=True):
+            dealt = [batch for step in zip(ours, theirs, strict=True) for batch in step]
+            assert dealt == lightning_runs.plain_run(lightning_runs.LOADERS[kind](), len(dealt))
 
     saved, other = (torch.load(tmp_path / f"{rank}.pt", weights_only=True) for rank in "01")
     assert saved["loader"] == other["loader"] and len(json.dumps(saved["loader"])) < 300

@@ -121,11 +121,17 @@ def test_a_resumed_run_says_so_and_soon_logs_the_time_left(release, tmp_path):
     assert "11/12" in progress
 
 
+def test_releases_of_one_seed_are_mixed_if_their_generators_differ(tmp_path):
+    ours, theirs = (write_release(tmp_path / name, 16, generator=name) for name in ("oprior", "tabicl-v2"))
+    arguments = "--steps=4", *TINY_OPTIONS, "--json", "--out", tmp_path / "model.pt"
+    assert json.loads(factory("train", ours, theirs, *arguments))["tasks"] == ["classification"]
+
+
 def test_several_releases_are_mixed_unless_they_share_a_seed(tmp_path):
     classes, twin = (write_release(tmp_path / name, 16) for name in ("classes", "twin"))
     quantities = write_release(tmp_path / "quantities", 16, n_classes=0, seed=1)
     arguments = "--steps=4", *TINY_OPTIONS, "--json", "--out", tmp_path / "model.pt"
-    assert "one seed" in refusal("train", classes, twin, *arguments)
+    assert "share latent tasks" in refusal("train", classes, twin, *arguments)
     assert json.loads(factory("train", classes, quantities, *arguments))["tasks"] == ["classification", "regression"]
     assert "other episodes" in refusal("train", classes, *arguments)
 

@@ -31,12 +31,14 @@ def make_episode(index=0, rows=24, features=3, n_support=None, n_classes=3, seed
     )
 
 
-def make_spec(*, format="parquet", seed=0, block=8, shard_size=16, group_size=None, ordered=False, name="test"):
+def make_spec(
+    *, format="parquet", seed=0, block=8, shard_size=16, group_size=None, ordered=False, name="test", **recipe
+):
     return Spec(
         format=format,
         name=name,
         seed=seed,
-        recipe={"name": name},
+        recipe={"name": name, **recipe},
         generator=Generator(prior_version=0, package_version="0", source_digest="0", libraries={}),
         ordered=ordered,
         lacks=(),

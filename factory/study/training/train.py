@@ -56,6 +56,7 @@ def train(
 
     `code` is what this process imported, where the source on disk may have been edited since.
     """
+    mix = Mix({Head(source.release, source.n): 1 for source in sources})
     checkpoint, code = _fresh(sources, training, protocol), code or training_code()
     if path.exists():
         checkpoint = _resume(checkpoint, path)
@@ -69,7 +70,6 @@ def train(
     checkpoint.code = code
     model = checkpoint.model(device)
     optimiser = Optimiser(model, training)
-    mix = Mix({Head(source.release, source.n): 1 for source in sources})
     loader = EpisodeLoader(mix, training.batch_size, training.seed, steps=training.steps)
     if checkpoint.step:
         optimiser.load_state_dict(checkpoint.optimiser)
@@ -97,8 +97,6 @@ def train(
 
 
 def _fresh(sources: Sequence[TrainingData], training: Training, protocol: EvaluationProtocol) -> Checkpoint:
-    if len({source.release.seed for source in sources}) < len(sources):
-        raise FactoryError("two of the releases have one seed, so they share latent tasks: build one with another")
     shapes = [shapes_of(source.release) for source in sources]
     for ranges in shapes:
         check_size(ranges.rows[1], ranges.features[1], training)
