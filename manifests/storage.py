@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import MAX_FILE_BYTES
 
-SCRATCH = ".partial"
+PARTIAL_FOLDER = ".partial"
 LFS_POINTER = b"version https://git-lfs"  # how the stand-in for a file that Git LFS has not fetched starts
 
 
@@ -55,7 +55,7 @@ class Storage(ABC):
         """None where the store has no limit that can be asked for."""
         return None
 
-    def sweep(self) -> None:  # noqa: B027
+    def remove_partial_files(self) -> None:  # noqa: B027
         """Remove what killed writers left half written."""
 
     def read_text(self, path: str) -> bytes:
@@ -133,7 +133,7 @@ class LocalStorage(Storage):
         return _LocalFile(self.root / path)
 
     def write(self, path: str, data: bytes | memoryview, durable: bool = False) -> None:
-        target, partial = self.root / path, self.root / SCRATCH / uuid.uuid4().hex
+        target, partial = self.root / path, self.root / PARTIAL_FOLDER / uuid.uuid4().hex
         with _as_release_error("write", target):
             target.parent.mkdir(parents=True, exist_ok=True)
             for tries_left in (2, 1, 0):
@@ -176,5 +176,5 @@ class LocalStorage(Storage):
     def free_bytes(self) -> int:
         return shutil.disk_usage(next(folder for folder in (self.root, *self.root.parents) if folder.exists())).free
 
-    def sweep(self) -> None:
-        shutil.rmtree(self.root / SCRATCH, ignore_errors=True)
+    def remove_partial_files(self) -> None:
+        shutil.rmtree(self.root / PARTIAL_FOLDER, ignore_errors=True)

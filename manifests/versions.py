@@ -60,7 +60,7 @@ def read_manifest(storage: Storage, path: str) -> tuple[Manifest, str]:
     return parse(Manifest, text, storage.locate(path)), sha256(text)
 
 
-def read_if_sound(storage: Storage, path: str) -> Manifest | None:
+def read_manifest_if_valid(storage: Storage, path: str) -> Manifest | None:
     try:
         return parse(Manifest, storage.read(path), storage.locate(path))
     except DamageError:
@@ -83,7 +83,7 @@ def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt]) -> Manife
         rejections.update(receipt.rejections)
     episodes, versions = sum(shard.episodes for shard in shards), list_versions(storage)
     version = next((entry for entry in versions if entry.episodes == episodes), None)
-    manifest = read_if_sound(storage, version.path) if version else None
+    manifest = read_manifest_if_valid(storage, version.path) if version else None
     if not manifest:
         manifest = Manifest(
             **dict(spec.spec()),

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import Scheduler, SchedulerError, open_scheduler
-from factory.build.folder import claim, refuse_another_generator, spec_path
+from factory.build.folder import refuse_another_generator, reserve_folder, spec_path
 from factory.build.plan import Plan, plan_release
 from factory.build.provenance import worker_environment
 from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, mixed_numerics
@@ -80,7 +80,7 @@ def run_plan(
         if tasks:
             _check_can_generate(plan, tasks)
         total, done = sum(len(plan.indices(task.number)) for task in tasks), 0
-        with claim(storage, plan.spec, plan.folder):
+        with reserve_folder(storage, plan.spec, plan.folder):
             if tasks:
                 progress("Generating", done, total)
                 fingerprints = _check_nodes(scheduler, job, plan.indices(tasks[0].number)[0])
@@ -91,7 +91,7 @@ def run_plan(
                 done += receipt.shard.episodes
                 progress("Generating", done, total)
             manifest = publish(storage, plan.spec, receipts)
-    storage.sweep()
+    storage.remove_partial_files()
     newest = list_versions(storage)[-1].episodes == manifest.episodes
     return Summary(storage.locate("" if newest else version_path(manifest)), manifest, done, time.monotonic() - started)
 
@@ -109,7 +109,7 @@ def scheduling(workers: int | None, ray: str | None, environment: dict[str, str]
 
 def _survey(scheduler: Scheduler, job: Job, plan: Plan, progress: Progress) -> tuple[list[Receipt], list[Task]]:
     """The shards that are stored and intact, and those left to make."""
-    published, records = dict(enumerate(plan.folder.published)), plan.folder.records
+    published, records = dict(enumerate(plan.folder.published)), plan.folder.shard_manifests
     tasks = [Task(number, published.get(number), records.get(number, [])) for number in range(plan.shards)]
     stored = [task for task in tasks if task.published or task.records]
     receipts, total, done = {}, sum(len(plan.indices(task.number)) for task in stored), 0

@@ -20,7 +20,7 @@ from manifests import Release, open_release
 from manifests.schema import Generator, Manifest, Shard, Spec
 from manifests.storage import Storage
 from manifests.verify import audit_shard
-from manifests.versions import list_versions, read_if_sound, release_content, version_path
+from manifests.versions import list_versions, read_manifest_if_valid, release_content, version_path
 
 if TYPE_CHECKING:
     from factory.recipes import Recipe
@@ -122,7 +122,7 @@ def _manifest_problems(release: Release) -> list[str]:
         changes = listed(list(differences(manifest.spec().model_dump(), specs[0].model_dump())))
         problems.append(f"{_where(release)} has been changed since the build: its {changes}")
     for path in {version_path(manifest), *(version.path for version in list_versions(storage))}:
-        if not (version := read_if_sound(storage, path)):
+        if not (version := read_manifest_if_valid(storage, path)):
             problems.append(f"{storage.locate(path)} is missing or damaged")
         elif path == version_path(manifest) and version != manifest:
             problems.append(f"{_where(release)} and {path} should be the same, and are not")

@@ -16,7 +16,7 @@ from manifests.schema import Manifest, Spec
 
 def describe_plan(plan: Plan) -> str:
     needed, free = plan.estimate_bytes(), plan.storage.free_bytes()
-    stored = sum(number < plan.shards for number in plan.folder.records)
+    stored = sum(number < plan.shards for number in plan.folder.shard_manifests)
     room = "" if free is None else f" ({'only ' * (needed > free)}{size(free)} free)"
     return _table(
         {

@@ -13,7 +13,7 @@ import pytest
 
 from cluster import Pool
 from factory.build import build_release, plan_release
-from factory.build.folder import claim, spec_path
+from factory.build.folder import reserve_folder, spec_path
 from factory.build.provenance import worker_environment
 from factory.build.tasks import Job, Task
 from factory.errors import FactoryError
@@ -73,7 +73,7 @@ def test_a_retried_task_and_its_rival_leave_one_shard(tmp_path):
         Job(plan.storage, plan.spec, 40, plan.recipe.model_dump_json(), spec_path(plan.spec)),
         tmp_path / "died",
     )
-    with claim(plan.storage, plan.spec, plan.folder), Pool(2, worker_environment(plan.recipe)) as pool:
+    with reserve_folder(plan.storage, plan.spec, plan.folder), Pool(2, worker_environment(plan.recipe)) as pool:
         first, second = pool.map(attempt, [Task(0, None, [])] * 2)
     publish(plan.storage, plan.spec, [first])
     assert first == second and (tmp_path / "died").exists()
@@ -96,9 +96,9 @@ def test_racing_builds_leave_a_sound_release(tmp_path, reference):
 def test_of_two_recipes_that_both_found_a_folder_empty_one_gives_way(tmp_path):
     first, second = (plan_release(tiny_recipe(), 8, tmp_path, seed) for seed in (0, 1))
     with (
-        claim(first.storage, first.spec, first.folder),
+        reserve_folder(first.storage, first.spec, first.folder),
         pytest.raises(FactoryError, match="seed is 0, not 1"),
-        claim(second.storage, second.spec, second.folder),
+        reserve_folder(second.storage, second.spec, second.folder),
     ):
         pass
     assert list(snapshot(tmp_path)) == [spec_path(first.spec)]
