@@ -45,9 +45,9 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         keep_column: tuple[str, ...],
         **options: Any,
     ) -> Any:
-        require_extra("study", "pandas")
+        require_extra("evaluate", "pandas")
         if any(source.startswith("openml:") for source in real):
-            require_extra("study", "arff")
+            require_extra("evaluate", "arff")
         from factory.study.tables import load_tables
 
         if options.get("on") is not None and not (real or target or target_kind or keep_column):

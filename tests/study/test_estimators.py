@@ -172,6 +172,15 @@ def test_the_result_shows_in_a_notebook_and_keeps_names_as_text():
     assert "<table" in page and "&lt;b&gt;two" in page
 
 
+def test_what_the_reader_leaves_out_is_noted(tmp_path):
+    rows = "".join(f"{row + 1},{row * 37 % 11},{row // 50}\n" for row in range(100))
+    (tmp_path / "sorted.csv").write_text(f"Id,noise,target\n{rows}")
+    (tmp_path / "book.xlsx").write_bytes(b"PK")
+    left_out, kept = (evaluate(LogisticRegression, tmp_path, **SMALL, keep_column=keep) for keep in ((), "Id"))
+    assert left_out.notes == [f"Not read: {tmp_path / 'book.xlsx'}, the identifier 'Id' of sorted"]
+    assert left_out.summary()["roc_auc"].iloc[0] < 0.7 < kept.summary()["roc_auc"].iloc[0]
+
+
 def test_a_talkative_model_in_the_current_folder_is_scored_without_torch(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from sklearn.linear_model import LogisticRegression\nprint('hello')\ndef make(): return LogisticRegression()\n"

@@ -1,7 +1,9 @@
 """`factory.evaluate`"""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from factory.errors import FactoryError
@@ -26,7 +28,8 @@ def evaluate(
     task: str | None = None,
     references: bool = True,
     target: str | None = None,
-    target_kind: str | None = None,
+    target_kind: str | Mapping[str, str] | None = None,
+    keep_column: str | Sequence[str] = (),
     tables: str | Sequence[str] | None = None,
     stressed: bool = False,
     context: int | None = None,
@@ -48,7 +51,8 @@ def evaluate(
         task: "classification" or "regression". The default is whatever the model is for.
         references: Whether classical models are fitted beside it.
         target: The label column of the real tables.
-        target_kind: "classes" or "quantity": what a numeric label with few values means.
+        target_kind: "classes" or "quantity": what a numeric label means. A mapping gives it by table.
+        keep_column: Columns that are features even though they look like identifiers.
         tables: The names of the real tables to keep. The default is all.
         stressed: Whether real tables are scored under covariate shift, a shortcut that flips, and missing cells.
         context: Labelled rows in a cut of a real table. This and the next three default to the checkpoint's own, or
@@ -68,27 +72,41 @@ def evaluate(
     sizes = {"context": context, "queries": queries, "columns": columns, "cuts": cuts}
     if on is not None:
         reading = {"real": real or None, "target": target, "target-kind": target_kind, "tables": tables}
-        for name, value in (reading | sizes | {"stressed": stressed or None}).items():
+        flags = {"keep-column": keep_column or None, "stressed": stressed or None}
+        for name, value in (reading | sizes | flags).items():
             if value is not None:
                 raise FactoryError(f"--{name} is for real tables, and --on scores whole episodes instead")
         source = open_release(on) if isinstance(on, str | os.PathLike) else on
         if not hasattr(source, "__getitem__") or not hasattr(source, "__len__"):
             raise FactoryError(f"expected a release or a sequence of episodes, not a {type(source).__name__}")
-        keys, opened = [by] if isinstance(by, str) else by, open_model(model, task, device)
+        keys, opened = _as_list(by), open_model(model, task, device)
         return evaluate_on_episodes(opened, source, keys, episodes, references=references, on_progress=on_progress)
     if by or episodes is not None:
         raise FactoryError("--by and --episodes are for synthetic episodes: add --on RELEASE")
-    opened, found = open_model(model, task, device), _real_tables(real, target, target_kind)
+    opened = open_model(model, task, device)
+    found, unread = _real_tables(real, target, target_kind, _as_list(keep_column))
     chosen, protocol = found if tables is None else named(found, tables), with_changes(opened.protocol, **sizes)
-    return evaluate_on_tables(opened, chosen, protocol, stressed=stressed, references=references)
+    return replace(
+        evaluate_on_tables(opened, chosen, protocol, stressed=stressed, references=references), unread=unread
+    )
 
 
-def _real_tables(real: Any, target: str | None, target_kind: str | None) -> list[RealTable]:
-    sources = list(real) if isinstance(real, list | tuple) else [] if real is None else [real]
+def _real_tables(
+    real: Any, target: str | None, target_kind: str | Mapping[str, str] | None, keep: list[str]
+) -> tuple[list[RealTable], list[str]]:
+    """The tables, and the files and columns that were left out as they were read."""
+    sources = [] if real is None else _as_list(real)
     if sources and all(isinstance(source, RealTable) for source in sources):  # the command has read them already
-        return sources
+        return sources, []
     if not all(isinstance(source, str | os.PathLike) for source in sources):
         raise FactoryError("real takes the paths of files or folders, or openml: names. Save a DataFrame as Parquet")
     if real is not None and not sources:
         raise FactoryError("real names no table")
-    return load_tables([os.fspath(source) for source in sources], target, target_kind)
+    files: list[Path] = []
+    tables = load_tables(sources, target, target_kind, keep=keep, on_skip=files.append)
+    columns = [f"the identifier {name!r} of {one.name}" for one in tables for name in one.reading.identifiers if name]
+    return tables, [*map(str, files), *columns]
+
+
+def _as_list(one_or_more: Any) -> list[Any]:
+    return list(one_or_more) if isinstance(one_or_more, list | tuple | Iterator) else [one_or_more]

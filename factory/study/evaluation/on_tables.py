@@ -23,6 +23,7 @@ class TableEvaluation(Evaluation):
     protocol: EvaluationProtocol
     results: list[dict[str, Any]]  # one per task and condition
     skipped: list[str]  # the tables of another task than the model's
+    unread: Sequence[str] = ()  # the files and columns that the reader left out
 
     def summary(self) -> pd.DataFrame:
         return self.to_pandas().groupby(["task", "condition", "model"], sort=False).mean(numeric_only=True)
@@ -42,7 +43,8 @@ class TableEvaluation(Evaluation):
     @property
     def notes(self) -> list[str]:
         left_out = f"Left out, since their task is not {self.model.tasks[0]}: {', '.join(self.skipped)}"
-        return super().notes + [left_out] * bool(self.skipped)
+        unread = f"Not read: {', '.join(self.unread)}"
+        return super().notes + [left_out] * bool(self.skipped) + [unread] * bool(self.unread)
 
 
 def evaluate_on_tables(
