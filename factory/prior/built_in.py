@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-for _package in ("scm", "realism", "shift"):
+for _package in ("scm", "graph", "realism", "shift"):
     _imported = importlib.import_module(f"factory.prior.{_package}")
     for _module in pkgutil.iter_modules(_imported.__path__, f"{_imported.__name__}."):
         importlib.import_module(_module.name)

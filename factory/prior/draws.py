@@ -35,10 +35,11 @@ class Draws:
     """`rng` makes task-level choices. Anything per row comes from `uniform` or `normal`.
 
     Those two fill the support and the query from separate streams, so no query draw can reach a support row.
+    The first `n_calibration` rows count as support until the episode is stored, and are then dropped.
     """
 
-    def __init__(self, key: str, rows: int, n_support: int, query_salt: int = 0) -> None:
-        self.rows, self.n_support = rows, n_support
+    def __init__(self, key: str, rows: int, n_support: int, query_salt: int = 0, n_calibration: int = 0) -> None:
+        self.rows, self.n_support, self.n_calibration = rows, n_support, n_calibration
         self.rng = _generator(key)
         self._key, self._query_salt = key, query_salt
 

@@ -11,6 +11,7 @@ from factory.prior.draws import Floats, Indices
 from factory.prior.global_state import global_states
 from factory.prior.knobs import Knobs
 from factory.prior.plugins import describe_error
+from factory.prior.quality import RejectedError
 from factory.prior.table import Table
 from manifests.episode import COLUMN_TYPES
 
@@ -35,7 +36,7 @@ def guarded(culprit: str) -> Iterator[None]:
     before = global_states()
     try:
         yield
-    except PluginError:
+    except (PluginError, RejectedError):
         raise  # from a part that this one called
     except (Exception, SystemExit) as error:
         raise PluginError(culprit, describe_error(error)) from error

@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, NamedTuple, dataclass_transform
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from factory.errors import FactoryError
 from factory.prior.draws import weighted_name
 from factory.prior.fields import Range, weights_over
 
 Ends = float | tuple[float, float]  # a range, or one number that fixes it
+Span = tuple[float, float]  # a range that a task gets whole
 Weights = str | dict[str, float]  # weights by name, or the one name to use
 
 
@@ -79,6 +80,21 @@ def integer(low: int, high: int, *, default: Ends) -> Any:
     return _field(Knob(_range(int, low, high), _integer, default))
 
 
+def span(low: float, high: float, *, default: Ends) -> Any:
+    """Like `uniform`, but the task gets the range itself, to draw from again for each node or column."""
+    return _field(Knob(_range(float, low, high), _unchanged, default))
+
+
+def integer_span(low: int, high: int, *, default: Ends) -> Any:
+    """`span` for whole numbers."""
+    return _field(Knob(_range(int, low, high), _unchanged, default))
+
+
+def switch(*, default: bool) -> Any:
+    """True or false, for every task."""
+    return _field(Knob(StrictBool, _unchanged, default))
+
+
 def choice(*options: str, among: type[Knobs] | None = None, default: Weights | None = None) -> Any:
     """One name for the whole task.
 
@@ -107,6 +123,10 @@ def _range(kind: type, low: float, high: float) -> Any:
 
 def _field(knob: Knob) -> Any:
     return dataclasses.field(metadata={"knob": knob})
+
+
+def _unchanged(value: Any, unit: float) -> Any:
+    return value
 
 
 def _uniform(ends: tuple[float, float], unit: float) -> float:

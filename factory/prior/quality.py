@@ -8,6 +8,10 @@ from factory.prior.settings import Quality
 from factory.prior.table import Table
 
 
+class RejectedError(Exception):
+    """Raised, with the reason, by a part that knows early that its draw is of no use."""
+
+
 def flat_columns(table: Table) -> list[int]:
     return (deviations(table.x, table.n_support)[:, 0] <= FLAT).nonzero()[0].tolist()
 
@@ -18,11 +22,11 @@ def refill(table: Table, columns: list[int], noise: Floats) -> None:
     table.x[columns] = noise
 
 
-def rejection(table: Table, flat: list[int], quality: Quality) -> str | None:
-    """Why this draw is rejected, if it is."""
+def rejection(table: Table, flat: list[int], quality: Quality, n_calibration: int = 0) -> str | None:
+    """Why this draw is degenerate, if it is."""
     if table.width - len(flat) < max(1, quality.min_active * table.width):
         return "too_few_features"
-    y = table.y[: table.n_support]
+    y = table.y[n_calibration : table.n_support]
     if table.n_classes:
         counts = np.bincount(y.astype(np.intp), minlength=table.n_classes)
         if not counts.all():

@@ -17,6 +17,8 @@ _RESERVED_NAMES = {
     "families",
     "target",
     "finish",
+    "filters",
+    "drawn",
     "classes",
     "refilled",
     "profile",

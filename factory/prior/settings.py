@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from factory.prior.fields import Section, Share
 from factory.prior.registry import Parts, load_parts
@@ -11,13 +11,18 @@ from factory.prior.shapes import ShapeRanges
 
 
 class Quality(Section):
-    tries: Annotated[int, Field(ge=1, le=20)] = 3  # draws with one ω
+    tries: Annotated[int, Field(ge=1, le=100)] = 3  # draws with one ω
     rounds: Annotated[int, Field(ge=1, le=50)] = 20  # draws of ω
     min_active: Share = 0.5  # of the features, not flat in the support
     # Of the support, in one class or at one target value.
     max_majority: Annotated[float, Field(ge=0.5, le=1)] = 0.97
     # Of any feature or target value. The upper bound is the largest float16.
     max_magnitude: Annotated[int, Field(ge=256, le=65_504)] = 10_000
+    refill: StrictBool = True  # replace a flat feature with noise
+    calibrate: StrictBool = False  # fit and filter on extra rows too, as many as the query has, which are then dropped
+    reject_unlearnable: StrictBool = False  # a task on which a small forest does not beat the mean
+    reject_trivial: StrictBool = False  # one on which its error is at most `trivial_error` times the mean's
+    trivial_error: Share = 0.05
 
 
 class Curriculum(Section):

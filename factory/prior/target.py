@@ -8,7 +8,7 @@ import numpy as np
 
 from factory.prior.columns import bucket
 from factory.prior.draws import Draws, Floats, unit_draw
-from factory.prior.knobs import Knobs, fraction, uniform
+from factory.prior.knobs import Knobs, fraction, switch, uniform
 from factory.prior.table import Table
 
 MIN_CLASS_SHARE = 0.1  # of an equal share: the least that a class gets, however uneven the draw
@@ -41,6 +41,7 @@ class Target(Knobs):
 
     # The chance of two classes, if the range allows; other counts are equally likely.
     binary: float = fraction(default=0.5)
+    equal_counts: bool = switch(default=False)  # every count is equally likely, whatever `binary` says
     imbalance: float = uniform(0, 3, default=(0, 1))  # the deviation of the classes' log sizes
     permute: float = fraction(default=1)  # the chance that labels do not follow the score's order
 
@@ -54,7 +55,7 @@ class Target(Knobs):
 
     def _count(self, allowed: tuple[int, int], unit: float) -> int:
         low, high = allowed
-        if low == 2:
+        if low == 2 and not self.equal_counts:
             if high == 2 or unit < self.binary:
                 return 2
             low, unit = 3, (unit - self.binary) / (1 - self.binary)

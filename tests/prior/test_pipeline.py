@@ -35,7 +35,7 @@ def check_invariants(episode, recipe, seed):
     assert (*episode.x.shape, n, episode.n_classes == 0) == shape
     assert episode.x.dtype == np.float32 and np.isfinite(episode.x).all() and np.isfinite(episode.y).all()
     assert max(np.abs(episode.x).max(), np.abs(episode.y).max()) <= recipe.quality.max_magnitude
-    assert (np.ptp(episode.x[:n], axis=0) > 0).all()
+    assert (np.ptp(episode.x[:n], axis=0) > 0).all() or not recipe.quality.refill
     if episode.n_classes:
         assert set(episode.y[:n]) == set(episode.y) == set(range(episode.n_classes))
         assert recipe.shape.classes[0] <= episode.n_classes <= recipe.shape.classes[1]
@@ -73,7 +73,7 @@ def test_each_variant_gives_valid_distinct_episodes_and_rejects_few(variant):
         check_invariants(episode, recipe, 0)
     assert len({episode.x[:4].tobytes() for episode in made}) == len(made)
     rejected = sum(episode.attempt for episode in made)
-    assert rejected / (rejected + len(made)) < 0.15
+    assert rejected / (rejected + len(made)) < (0.65 if recipe.quality.reject_unlearnable else 0.15)
 
 
 def test_an_episode_ignores_order_and_global_random_state():

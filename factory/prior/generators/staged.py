@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from factory.errors import FactoryError
 from factory.prior import guards, quality
 from factory.prior.draws import Draws, Indices
+from factory.prior.filters import filter_reason
 from factory.prior.generators.protocol import Generator
 from factory.prior.magnitude import limit_magnitude
 from factory.prior.omega import Omega
@@ -41,21 +42,29 @@ class StagedGenerator(Generator):
     def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
         limits, shape = settings.quality, settings.shape.of_episode(seed, index)
         assert limits
+        n_calibration = shape.rows - shape.n_support if limits.calibrate else 0
+        shape = shape._replace(rows=n_calibration + shape.rows, n_support=n_calibration + shape.n_support)
         rejections: list[str] = []
         for attempt in range(limits.tries * limits.rounds):
             omega = Omega(settings, seed, index, attempt // limits.tries, shape.regression)
 
             def draws_of(name: str, attempt: int = attempt) -> Draws:
-                return Draws(f"{seed}/{index}/{attempt}/{name}", shape.rows, shape.n_support, query_salt)
+                return Draws(f"{seed}/{index}/{attempt}/{name}", shape.rows, shape.n_support, query_salt, n_calibration)
 
-            table = self.draw_table(shape, omega, draws_of("scm"))
+            try:
+                table = self.draw_table(shape, omega, draws_of("scm"))
+            except quality.RejectedError as error:
+                rejections.append(str(error))
+                continue
             _make_target(table, omega, draws_of)
             _apply([module for module in omega.modules if module.stage == "target"], table, draws_of)
             flat = quality.flat_columns(table)
-            reason = quality.rejection(table, flat, limits)
+            reason = quality.rejection(table, flat, limits, n_calibration)
+            if reason is None and (limits.reject_unlearnable or limits.reject_trivial):
+                reason = filter_reason(table, limits, draws_of("filters").rng)
             if reason is None:
-                order = self.finish(table, flat, omega, draws_of("finish"))
-                return _episode(table, order, omega, index, attempt), rejections
+                order = self.finish(table, flat if limits.refill else [], omega, draws_of("finish"))
+                return _episode(table, order, omega, index, attempt, n_calibration), rejections
             rejections.append(reason)
         reason, times = Counter(rejections).most_common(1)[0]
         raise FactoryError(
@@ -99,16 +108,17 @@ def _apply(modules: list[Module], table: Table, draws_of: DrawsOf) -> None:
             table.record(module.name, columns)
 
 
-def _episode(table: Table, order: Indices, omega: Omega, index: int, attempt: int) -> Episode:
+def _episode(table: Table, order: Indices, omega: Omega, index: int, attempt: int, n_calibration: int) -> Episode:
     record = omega.record(table.columns_by_module(order))
     if table.has_graph:
         record["causal_graph"] = table.graph.record(order.tolist())
+    kept = slice(n_calibration, None)
     return Episode(
         index=index,
-        x=np.ascontiguousarray(table.x.take(order, axis=0).T),
-        y=table.y.astype(np.int64) if table.n_classes else table.y,
-        missing=np.ascontiguousarray(table.missing.take(order, axis=0).T),
-        n_support=table.n_support,
+        x=np.ascontiguousarray(table.x[order, kept].T),
+        y=table.y[kept].astype(np.int64 if table.n_classes else np.float32),
+        missing=np.ascontiguousarray(table.missing[order, kept].T),
+        n_support=table.n_support - n_calibration,
         n_classes=table.n_classes,
         column_types=tuple(COLUMN_TYPES[code] for code in table.types[order].tolist()),
         imputation=tuple(IMPUTATIONS[code] for code in table.imputation[order].tolist()),

@@ -1,7 +1,7 @@
 """What all families share: the model being sampled, and the contracts of a family and of a mechanism."""
 
 from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ K = TypeVar("K", bound=Knobs)
 
 class Mechanism(Knobs):
     """A random function from units to units: a layer of a base family, or an edge of the hybrid graph."""
+
+    part: ClassVar[Callable[[Any], Any]]  # as `Model.part`, for a mechanism that draws on other registered classes
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         """Map standardised [units, rows] to [width, rows], at a cost linear in both, fitting on support rows only."""
@@ -49,6 +51,7 @@ class Model:
     def mechanism(self, name: str) -> Callable[[Floats, int, Draws], Floats]:
         """A registered mechanism, with this task's values for its knobs."""
         mechanism = self.part(self.omega.settings.parts.of(Mechanism)[name])
+        vars(mechanism)["part"] = self.omega.part
         if is_built_in(type(mechanism)):
             return mechanism
 
