@@ -97,10 +97,11 @@ class GroundTruth:
         (left, top), (right, level) = places[edge.parent], places[edge.child]
         x, y, end = left + _BOX_WIDTH, top + _BOX_HEIGHT // 2, level + _BOX_HEIGHT // 2
         middle, turned = x + (_COLUMN_WIDTH - _BOX_WIDTH) // 2, left + _COLUMN_WIDTH - 10
+        label = "" if edge.mechanism == self.nodes[edge.child] else edge.mechanism
         return (
             f'<path d="M{x} {y}C{middle} {y} {middle} {end} {turned} {end}H{right}" fill="none" stroke="#777" '
             f'marker-end="url(#head)"/><text x="{middle}" y="{(y + end) // 2 - 4}" font-size="10" fill="#555">'
-            f"{escape(edge.mechanism)}</text>"
+            f"{escape(label)}</text>"
         )
 
     def _box(self, node: int, x: int, y: int) -> str:

@@ -36,7 +36,11 @@ def import_plugin(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:
-        raise FactoryError(f"cannot import the plugin {name}: {describe_error(error)}") from error
+        absent = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
+        cause = (
+            "it is not installed, nor beside the recipe or in the current folder" if absent else describe_error(error)
+        )
+        raise FactoryError(f"cannot import the plugin {name}: {cause}") from error
 
 
 def describe_error(error: BaseException) -> str:

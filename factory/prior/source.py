@@ -77,8 +77,8 @@ def code_in_use(
                 found.add(statement)
                 anywhere = statement.module in imports_everything
                 for name in statement.local_names:
-                    waiting += [other for other in by_name[name] if anywhere or other.module == statement.module]
-                for name in statement.foreign_names:
+                    waiting += [other for other in by_name[name] if other.module == statement.module]
+                for name in statement.foreign_names | (statement.local_names if anywhere else set()):
                     waiting += [other for other in by_name[name] if not other.is_import or _renames(other, name)]
         return found
 
