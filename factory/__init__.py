@@ -4,13 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from factory.build.live import stream
+    from factory.build.live import episodes, stream
     from factory.study.evaluation.evaluate import evaluate
 
-__all__ = ["evaluate", "stream"]
+__all__ = ["episodes", "evaluate", "stream"]
 
 # Each is imported on first use, to keep `factory --help` quick.
-_MODULES = {"evaluate": "factory.study.evaluation.evaluate", "stream": "factory.build.live"}
+_MODULES = {
+    "episodes": "factory.build.live",
+    "evaluate": "factory.study.evaluation.evaluate",
+    "stream": "factory.build.live",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from loaders.errors import LoaderError, whole_number
 from loaders.selection import Indices, as_array, common_run, in_full_runs, order_by_shape, round_up
 from manifests import Episode, Release, open_release
-from manifests.release import ReleaseSlice, uniform_batch_sizes
+from manifests.release import uniform_batch_sizes
+from manifests.sequence import EpisodeSlice
 
 REMOTE_READS = 16
 
@@ -43,16 +44,18 @@ class EpisodeSource(Protocol):
     def read(self, start: int, stop: int) -> list[Episode]: ...
 
 
-SourceLike: TypeAlias = str | os.PathLike[str] | ReleaseSlice | EpisodeSource
+SourceLike: TypeAlias = str | os.PathLike[str] | EpisodeSlice | EpisodeSource
 
 
 def open_source(source: SourceLike) -> EpisodeSource:
     if isinstance(source, str | os.PathLike):
         return open_release(os.fspath(source))
-    if isinstance(source, ReleaseSlice):
+    if isinstance(source, EpisodeSlice):
         if source.indices.step < 0:
             raise LoaderError("the loader decides the order, so it takes no slice that runs backwards")
-        return Part(source.release, source.indices if source.indices.step == 1 else as_array(source.indices))
+        return Part(
+            cast(EpisodeSource, source.whole), source.indices if source.indices.step == 1 else as_array(source.indices)
+        )
     if not hasattr(source, "group_size"):
         raise LoaderError(
             f"expected a path, a URI, a release or a live stream, not a {type(source).__name__}; "

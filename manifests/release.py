@@ -2,15 +2,15 @@
 
 import contextlib
 import functools
-import operator
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any, overload
+from collections.abc import Iterator
+from typing import Any
 
 from manifests.episode import Episode
 from manifests.errors import DamageError, ReleaseError
 from manifests.reader import ShardReader
 from manifests.schema import sha256
+from manifests.sequence import EpisodeSequence
 from manifests.storage import Storage
 from manifests.verify import read_shard_manifest
 from manifests.versions import find_manifest, manifest_text, read_manifest, version_path
@@ -35,7 +35,7 @@ def uniform_batch_sizes(block: int) -> list[int]:
     return [size for size in range(1, block + 1) if block % size == 0]
 
 
-class Release(Sequence[Episode]):
+class Release(EpisodeSequence):
     """The episodes of one version, each checked as it is read. Safe across threads, forks and pickling.
 
     Args:
@@ -83,20 +83,10 @@ class Release(Sequence[Episode]):
     def __len__(self) -> int:
         return self.manifest.episodes
 
-    @overload
-    def __getitem__(self, index: int) -> Episode: ...
-    @overload
-    def __getitem__(self, index: slice) -> "ReleaseSlice": ...
-    def __getitem__(self, index: int | slice) -> "Episode | ReleaseSlice":
-        if isinstance(index, slice):
-            return ReleaseSlice(self, range(len(self))[index])
-        if not -len(self) <= index < len(self):
-            raise IndexError(f"there is no episode {index} in a release of {len(self):,}")
-        start = operator.index(index) % len(self)
-        return self.read(start, start + 1)[0]
-
-    def __iter__(self) -> Iterator[Episode]:
-        return iter(self[:])
+    def iterate(self, start: int, stop: int) -> Iterator[Episode]:
+        size = self.group_size * (_GROUPS_PER_READ if self.remote else 1)
+        for first in range(start - start % size, stop, size):
+            yield from self.read(max(first, start), min(first + size, stop))
 
     def __repr__(self) -> str:
         return f"<Release {self.uri}, version {self.manifest.version}: {len(self):,} episodes>"
@@ -109,43 +99,6 @@ class Release(Sequence[Episode]):
     def _new_reader(self, _process: int, number: int) -> ShardReader:
         """Cached by process, since a forked child must not share its parent's locks and connections."""
         return ShardReader(self.storage, self.manifest, number, self.manifest.shards[number])
-
-
-class ReleaseSlice(Sequence[Episode]):
-    """`release[start:stop]`: episodes that are read when they are asked for, and a source for the loader."""
-
-    def __init__(self, release: Release, indices: range) -> None:
-        self.release, self.indices = release, indices
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    @overload
-    def __getitem__(self, index: int) -> Episode: ...
-    @overload
-    def __getitem__(self, index: slice) -> "ReleaseSlice": ...
-    def __getitem__(self, index: int | slice) -> "Episode | ReleaseSlice":
-        if isinstance(index, slice):
-            return ReleaseSlice(self.release, self.indices[index])
-        return self.release[self.indices[index]]
-
-    def __iter__(self) -> Iterator[Episode]:
-        release, indices = self.release, self.indices
-        if indices.step != 1:
-            yield from map(release.__getitem__, indices)
-            return
-        size = release.group_size * (_GROUPS_PER_READ if release.remote else 1)
-        for start in range(indices.start - indices.start % size, indices.stop if indices else 0, size):
-            yield from release.read(max(start, indices.start), min(start + size, indices.stop))
-
-    def __add__(self, other: Sequence[Episode]) -> list[Episode]:
-        return [*self, *other]
-
-    def __radd__(self, other: Sequence[Episode]) -> list[Episode]:
-        return [*other, *self]
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} episodes of {self.release.uri}: {self.indices}>"
 
 
 def _reopen(storage: Storage, paths: tuple[str, ...], digest: str) -> Release:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from factory.recipes import Recipe
 
 _LIBRARIES = ("igraph", "numba", "numpy", "scikit-learn", "scipy", "xgboost", "xgboost-cpu")
+_SOURCE_OF = "source of "  # starts the name under which the digest of a user's package is listed among the libraries
 
 
 def generator_identity(recipe: "Recipe") -> Generator:
@@ -31,13 +32,17 @@ def generator_identity(recipe: "Recipe") -> Generator:
     libraries = {name: version for name in names if (version := _version(name))}
     for package in dict.fromkeys(map(_package, theirs)):
         own = (statement for statement in user_code if _package(statement.module) == package)
-        libraries[f"source of {package}"] = digest_of(own)[:16]
+        libraries[_SOURCE_OF + package] = digest_of(own)[:16]
     return Generator(
         prior_version=PRIOR_VERSION,
         package_version=_version("episode-factory") or "unknown",
         source_digest=digest_of(statement for statement in statements if statement.module in ours),
         libraries=libraries,
     )
+
+
+def user_sources(generator: Generator) -> dict[str, str]:
+    return {name: digest for name, digest in generator.libraries.items() if name.startswith(_SOURCE_OF)}
 
 
 def worker_environment(recipe: "Recipe") -> dict[str, str]:

@@ -78,7 +78,8 @@ def code_in_use(
                 anywhere = statement.module in imports_everything
                 for name in statement.local_names:
                     waiting += [other for other in by_name[name] if other.module == statement.module]
-                for name in statement.foreign_names | (statement.local_names if anywhere else set()):
+                    waiting += [other for other in by_name[name] if anywhere and not other.is_import]
+                for name in statement.foreign_names:
                     waiting += [other for other in by_name[name] if not other.is_import or _renames(other, name)]
         return found
 

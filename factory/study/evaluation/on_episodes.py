@@ -19,7 +19,7 @@ from factory.study.scoring.cuts import episode_cut
 from factory.study.scoring.metrics import HEADLINES, Scores, margin, score_cuts, task_of
 from factory.words import count
 from manifests import Episode, Release
-from manifests.release import ReleaseSlice
+from manifests.sequence import EpisodeSlice
 
 EPISODES = 200
 EPISODES_IN_MEMORY = 32
@@ -126,7 +126,7 @@ def evaluate_on_episodes(
         on_progress(start, len(positions))
         scored += _score([source[position] for position in positions[start:][:EPISODES_IN_MEMORY]], model, references)
     on_progress(len(positions), len(positions))
-    release = source.release if isinstance(source, ReleaseSlice) else source
+    release = source.whole if isinstance(source, EpisodeSlice) else source
     seen = isinstance(release, Release) and release.digest in model.trained_on
     return EpisodeEvaluation(model, scored, checked, skipped, seen)
 
