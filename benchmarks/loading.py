@@ -23,7 +23,7 @@ from factory.cli.options import recipe_options
 from factory.recipes import Recipe
 from loaders import Batch, EpisodeLoader
 from manifests import open_release
-from manifests.storage import open_storage
+from manifests.locations import open_storage
 from tests.support.s3 import serve_s3
 
 FORMATS = ("parquet", "zarr")

@@ -8,8 +8,8 @@ from benchmarks.builds import scratch
 from benchmarks.commands import report
 from factory.build import build_release
 from factory.recipes import load_recipe
+from manifests.locations import open_storage
 from manifests.schema import data_path
-from manifests.storage import open_storage
 from manifests.versions import publish
 from manifests.writer import Receipt
 

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
-from urllib.parse import unquote
 
 from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import MAX_FILE_BYTES
@@ -73,18 +72,6 @@ class Storage(ABC):
         if file.size > MAX_FILE_BYTES:
             raise DamageError(f"{self.locate(path)} is past the limit of {MAX_FILE_BYTES >> 20} MiB a file")
         return bytes(file.read(0, file.size))
-
-
-def open_storage(location: str | os.PathLike[str]) -> Storage:
-    location = os.fspath(location)
-    scheme, is_uri, rest = location.partition("://")
-    if not is_uri or scheme == "file":
-        return LocalStorage(local_path(unquote(rest) if is_uri else location))
-    if scheme != "s3":
-        raise ReleaseError(f"{scheme}:// is not supported: give a folder or an s3:// URI")
-    from manifests.s3 import S3Storage  # local readers skip pyarrow's import
-
-    return S3Storage(location)
 
 
 def local_path(location: str) -> Path:

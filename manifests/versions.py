@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from manifests.card import dataset_card, is_edited
 from manifests.errors import DamageError, MissingFileError, ReleaseError
+from manifests.locations import open_storage
 from manifests.schema import Manifest, Shard, Spec, parse, sha256
-from manifests.storage import Storage, open_storage
+from manifests.storage import Storage
 from manifests.writer import Receipt
 
 MANIFEST = "manifest.json"

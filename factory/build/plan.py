@@ -12,8 +12,9 @@ from factory.build.folder import Folder, read_folder
 from factory.build.provenance import generator_identity
 from factory.errors import FactoryError, suggestion
 from factory.prior.streams import MAX_SEED
+from manifests.locations import open_storage
 from manifests.schema import MAX_SHARDS, Format, Generator, Spec
-from manifests.storage import Storage, open_storage
+from manifests.storage import Storage
 
 if TYPE_CHECKING:
     from factory.recipes import Recipe

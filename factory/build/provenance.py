@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION, without_off_modules
 from factory.prior.plugins import OUR_PACKAGES, PATH_VARIABLE, built_in_files, source_files, uninstalled_folders
-from factory.prior.source import Statement, code_in_use, digest_of
+from factory.prior.source import Lookup, Statement, code_in_use, digest_of
 from manifests.schema import Generator
 
 if TYPE_CHECKING:
@@ -54,10 +54,14 @@ def worker_environment(recipe: "Recipe") -> dict[str, str]:
 
 def _statements_in_use(recipe: "Recipe", files: dict[str, Path]) -> list[Statement]:
     chosen = recipe.chosen_parts()
-    definitions = {part: (part.__module__, part.__qualname__) for part in recipe.parts.all}
-    used = [*recipe.maker.code, ("factory.prior.pipeline", "generate"), *(definitions[part] for part in chosen)]
-    # A family may ask for another part of the SCM by its name.
-    unused = {where: part.name * (part.group == "scm") for part, where in definitions.items() if part not in chosen}
+    places = {part: (part.__module__, part.__qualname__) for part in recipe.parts.all}
+    used = [*recipe.maker.code, ("factory.prior.pipeline", "generate"), *(places[part] for part in chosen)]
+    # Code may still reach a part of the SCM by its name, and that part may choose others by theirs.
+    unused = {
+        place: Lookup(part.name if part.group == "scm" else None, {other.name for other in recipe.weighted_by(part)})
+        for part, place in places.items()
+        if part not in chosen
+    }
     return code_in_use(files, used, unused)
 
 

@@ -6,11 +6,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from factory.errors import FactoryError
 
 Definition = tuple[str, str]  # a module, and a name at its top level
+
+
+class Lookup(NamedTuple):
+    """How a definition is found at run time, where no name in the source shows it."""
+
+    found_by: str | None  # a string that stands for it
+    finds: set[str]  # the strings by which it finds others
 
 
 @dataclass(eq=False)
@@ -55,19 +62,21 @@ def statements_of(module: str, path: Path) -> Iterator[Statement]:
 
 
 def code_in_use(
-    files: Mapping[str, Path], used: Collection[Definition], unused: Mapping[Definition, str]
+    files: Mapping[str, Path], used: Collection[Definition], unused: Mapping[Definition, Lookup]
 ) -> list[Statement]:
     """The statements of `files`, by module, without the `unused` definitions and whatever they alone need.
 
-    Names are matched by spelling, so a doubt keeps a statement. So does the string that `unused` gives for it, if any.
+    Names are matched by spelling, so a doubt keeps a statement.
     """
     statements = [statement for module in sorted(files) for statement in statements_of(module, files[module])]
     by_name = defaultdict(list)
     for statement in statements:
         for name in statement.defines:
             by_name[name].append(statement)
-    for (module, name), text in unused.items():
-        by_name[f'"{text}"'] += [statement for statement in by_name[name] if text and statement.module == module]
+    for (module, name), lookup in unused.items():
+        for statement in [statement for statement in by_name[name] if statement.module == module]:
+            statement.foreign_names.update(f'"{text}"' for text in lookup.finds)
+            by_name[f'"{lookup.found_by}"'] += [statement] * bool(lookup.found_by)
     imports_everything = {statement.module for statement in by_name["*"]}
 
     def needed_by(roots: Iterable[Statement]) -> set[Statement]:

@@ -31,29 +31,30 @@ def refuse_idle_settings(recipe: Recipe, layers: list[dict[str, Any]]) -> None:
 
 
 def _refuse_idle_plugins(recipe: Recipe, layers: list[dict[str, Any]]) -> None:
-    chosen, mentioned = recipe.chosen_parts(), set(_words(layers))
+    """A plugin may go unused only if some layer switched a part of it off by name, as an ablation does."""
+    chosen, switched_off = recipe.chosen_parts(), {name for layer in layers for name in _switched_off(layer)}
     for plugin in recipe.plugins:
         parts = recipe.parts.by_plugin[plugin]
-        if not any(part in chosen or part.name in mentioned for part in parts):
-            ways = " or ".join(filter(None, map(switch_for, parts)))
+        if not any(part in chosen or part.name in switched_off for part in parts):
+            ways = " or ".join(filter(None, map(_switch_for, parts)))
             raise FactoryError(f"the plugin {plugin} would do nothing, as none of its parts is on: add {ways}")
 
 
-def switch_for(part: type[Knobs]) -> str | None:
-    """A setting that brings a part into use."""
+def _switch_for(part: type[Knobs]) -> str | None:
     if issubclass(part, Module):
         return f"{part.group}.{part.name}.on=true"
     if issubclass(part, Mechanism):
-        return f"scm.hybrid.edges.{part.name}=50"
+        return f"scm.hybrid.edges.{part.name}=50 with weight on scm.family.hybrid"
     return f"scm.family.{part.name}=50" if issubclass(part, Family) else None
 
 
-def _words(value: Any) -> Iterator[str]:
-    """Every key, at any depth."""
-    for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict):
-            yield from item
-            yield from _words(list(item.values()))
+def _switched_off(table: dict[str, Any]) -> Iterator[str]:
+    """The names, at any depth, that have a weight of 0 or `on = false`."""
+    for name, value in table.items():
+        if (value.get("on") if isinstance(value, dict) else value) == 0:
+            yield name
+        if isinstance(value, dict):
+            yield from _switched_off(value)
 
 
 def _table(layer: dict[str, Any], key: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from factory.prior.knobs import Knobs
 from factory.prior.pipeline import find_generator
 from factory.prior.registry import Parts, load_parts
 from factory.prior.settings import Curriculum, Settings
-from factory.prior.table import GROUPS
+from factory.prior.table import GROUPS, Module
 from factory.prior.target import Target
 
 MAX_HIDDEN_CELLS = 100_000_000
@@ -39,15 +39,29 @@ class Recipe(Settings):
         """The users' modules that generating imports."""
         return list(dict.fromkeys([*self.plugins, *(module for module, _ in self.maker.code)]))
 
-    def chosen_parts(self) -> list[type[Knobs]]:
-        """The modules that are on, and the parts of the SCM that some choice gives weight to."""
-        sections = (
-            [vars(self.scm), *(vars(part) for _, part in self.scm if isinstance(part, Section))] if self.scm else []
-        )
-        tables = [value for section in sections for value in section.values() if isinstance(value, dict)]
-        names = {("scm", name) for table in tables for name, weight in table.items() if weight}
-        names |= {(group, name) for group in GROUPS for name, ranges in getattr(self, group) or () if ranges.on}
-        return [part for part in self.parts.all if (part.group, part.name) in names]
+    def chosen_parts(self) -> set[type[Knobs]]:
+        """The modules that are on, the families that have weight, and the parts that those give weight to."""
+        chosen: set[type[Knobs]] = {
+            module
+            for module in self.parts.of(Module).values()
+            if (group := getattr(self, module.group)) and getattr(group, module.name).on
+        }
+        found = self.weighted_by(Scm)
+        while found:
+            chosen |= found
+            found = {other for part in found for other in self.weighted_by(part)} - chosen
+        return chosen
+
+    def weighted_by(self, part: type[Knobs]) -> set[type[Knobs]]:
+        """The parts that this one may choose, such as the mechanisms of the hybrid's edges."""
+        section = getattr(self, part.group)
+        return {
+            self.parts.of(knob.parts)[name]
+            for key, knob in part.knobs.items()
+            if knob.parts and section
+            for name, weight in getattr(section if part is Scm else getattr(section, part.name), key).items()
+            if weight
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _parse_json, (self.model_dump_json(),)  # its class is made at run time, so pickle cannot find it

@@ -88,7 +88,7 @@ def test_the_ranges_of_a_module_that_is_off_are_no_difference():
     assert recipe_differences(data(), data("scm.family.clusters=1"))
 
 
-@pytest.mark.parametrize("variant", ["g1a", "g2c", "tuned"])
+@pytest.mark.parametrize("variant", ["g1a", "g2c", "tuned", "graph"])
 def test_our_own_digest_covers_every_function_that_a_recipe_runs(variant):
     recipe, ran = small(variant), set()
     files = built_in_files()
@@ -115,6 +115,7 @@ def test_our_own_digest_covers_every_function_that_a_recipe_runs(variant):
         ("realism.counts", "g1a", False),
         ("realism.counts", "g2b", True),
         ("scm.clusters", "g2b", False),
+        ("scm.clusters", "tuned", True),
     ],
 )
 def test_so_does_an_edit_to_our_own_source(tmp_path, monkeypatch, file, variant, counts):

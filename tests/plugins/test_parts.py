@@ -185,6 +185,7 @@ def test_a_faulty_declaration_is_refused_with_one_line(lab, old, new, message):
     ("line", "message"),
     [
         ('plugins = ["absent_package"]', "cannot import the plugin absent_package: it is not installed"),
+        ('plugins = ["LAB"]\nscm.hybrid.edges = "cube"', "would do nothing.* with weight on scm.family.hybrid"),
         ('plugins = "LAB"', "must list modules"),
         ('plugins = ["../LAB.py"]', "must list modules"),
         ('plugins = ["__main__"]', "put the code in a file of its own"),

@@ -15,8 +15,8 @@ import pytest
 from factory.build import build_release
 from manifests import ReleaseError, open_release
 from manifests import s3 as client
+from manifests.locations import open_storage
 from manifests.s3.address import parse_uri
-from manifests.storage import open_storage
 from tests.release.helpers import FORMATS, TINY, N, factory, refusal, started, tiny_recipe
 from tests.support import assert_same_episode, write_release
 from tests.support.damage import DAMAGES, damage_shard
@@ -191,7 +191,7 @@ def role_server():
 def test_reads_and_writes_find_the_same_credentials(s3, monkeypatch, tmp_path, key):
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
-    script = f"from manifests.storage import *; s = open_storage({s3.new_uri()!r}); s.write('a', b'a'); s.read('a')"
+    script = f"from manifests.locations import *; s = open_storage({s3.new_uri()!r}); s.write('a', b'a'); s.read('a')"
     with role_server() as address:
         settings = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": address}
         if key == "profile":

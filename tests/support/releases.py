@@ -5,8 +5,8 @@ import numpy as np
 
 from manifests import Episode
 from manifests.episode import COLUMN_TYPES
+from manifests.locations import open_storage
 from manifests.schema import Generator, Spec
-from manifests.storage import open_storage
 from manifests.versions import publish
 from manifests.writer import encode_shard
 
