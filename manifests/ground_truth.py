@@ -81,7 +81,7 @@ class GroundTruth:
         for parent, child, _ in sorted(self.edges, key=lambda edge: edge.child):
             depths[child] = max(depths[child], depths[parent] + 1)
         rows: list[int] = []
-        taken = defaultdict(set)  # the rows of each column that hold a box, or that an arrow passes through
+        taken: dict[int, set[int]] = defaultdict(set)  # the rows of each column that a box or an arrow fills
         for node, depth in enumerate(depths):
             parents = [parent for parent in self.parents(node) if parent < node]
             crossed = range(min((depths[parent] + 1 for parent in parents), default=depth), depth + 1)

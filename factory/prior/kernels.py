@@ -35,8 +35,8 @@ def kernel(function: F, **options: Any) -> F:
         options: Other options of `numba.njit`.
     """
     # Left unset, fastmath would be inherited from whichever caller happened to be compiled first.
-    options = {"error_model": "numpy", "fastmath": False} | options
-    compiled: Any = numba.njit(**options)(function)
+    defaults: dict[str, Any] = {"error_model": "numpy", "fastmath": False}
+    compiled: Any = numba.njit(**defaults | options)(function)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
             compiled._cache = _CheckedCache(compiled)

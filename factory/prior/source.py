@@ -84,6 +84,11 @@ def code_in_use(
         while waiting:
             if (statement := waiting.pop()) not in found:
                 found.add(statement)
+                if statement.is_import:
+                    module, _, name = next(iter(statement.imports)).rpartition(".")
+                    if exact := [other for other in by_name[name] if other.module == module]:
+                        waiting += exact
+                        continue
                 anywhere = statement.module in imports_everything
                 for name in statement.local_names:
                     waiting += [other for other in by_name[name] if other.module == statement.module]
@@ -115,7 +120,8 @@ def _defined_names(node: ast.stmt) -> set[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return {node.name}
     targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
-    return {target.id for target in targets if isinstance(target, ast.Name)}
+    names = [name for target in targets for name in (target.elts if isinstance(target, ast.Tuple) else [target])]
+    return {name.id for name in names if isinstance(name, ast.Name)}
 
 
 def _is_docstring(node: Any) -> bool:

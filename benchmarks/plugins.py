@@ -1,0 +1,42 @@
+"""What the factory adds to the time of a user's generator."""
+
+import time
+from statistics import median
+
+import click
+import numpy as np
+
+from benchmarks import builds
+from examples.own_generator import make
+from factory.prior.generators.function import TableShape
+from factory.recipes import Recipe, load_recipe
+
+
+def own_seconds(recipe: Recipe, seed: int, indices: range) -> float:
+    """Per episode, for the function alone at the shapes that a build asks of it."""
+    rng = np.random.default_rng(seed)
+    shapes = (recipe.shape.of_episode(seed, index) for index in indices)
+    asked = [TableShape(shape.rows, shape.features, shape.n_support, int(rng.integers(2, 11))) for shape in shapes]
+    start = time.perf_counter()
+    for shape in asked:
+        make(shape, rng)
+    return (time.perf_counter() - start) / len(indices)
+
+
+@click.command()
+@click.option("--n", default=3840, help="Episodes in each build.")
+@click.option("--turns", default=3)
+@click.option("--seed", default=2027)
+def main(n: int, turns: int, seed: int) -> None:
+    """A one-worker build of examples/own_generator.py, validated and written, in turns with the function alone."""
+    recipe = load_recipe(
+        "examples/own_generator.toml", ["realism.profile=off", "generator=examples.own_generator:make"]
+    )
+    timed = range(round(builds.WARM_UP * n), n)
+    pairs = [(own_seconds(recipe, seed, timed), builds.time_build(recipe, n, seed).seconds) for _ in range(turns)]
+    own, built = (1e3 * median(side) for side in zip(*pairs, strict=True))
+    click.echo(f"ms per episode at the default shape: {own:.2f} alone and {built:.2f} built, so {built - own:.2f} more")
+
+
+if __name__ == "__main__":
+    main()
