@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from factory.recipes import Recipe
 
 SHARD_BYTES = 64 << 20  # a shard or group is larger than its bound only if one episode is
+MAX_SHARD_BYTES = 128 << 20
 GROUP_BYTES = 1 << 20
 _GROUP_SIZES = (4, 5, 6, 3, 7, 2, 1)  # best first
 _RECORD_BYTES = 3000  # an episode's ω, which is stored twice, and its other metadata
@@ -68,8 +69,8 @@ def plan_release(
     if not 0 <= seed <= MAX_SEED:
         raise FactoryError(f"the seed must be between 0 and {MAX_SEED}")
     shard_size, group_size = layout or choose_layout(recipe)
-    if shard_size > 1 and shard_size * _largest_episode(recipe) > 2 * SHARD_BYTES:
-        raise FactoryError(f"shards of {shard_size:,} such episodes are past the limit of {SHARD_BYTES >> 19} MiB")
+    if shard_size > 1 and shard_size * _largest_episode(recipe) > MAX_SHARD_BYTES:
+        raise FactoryError(f"shards of {shard_size:,} such episodes are past the limit of {MAX_SHARD_BYTES >> 20} MiB")
     if not 1 <= n <= MAX_SHARDS * shard_size:
         raise FactoryError(f"a release of this shape holds from 1 to {MAX_SHARDS * shard_size:,} episodes, not {n:,}")
     spec = Spec(
@@ -91,15 +92,19 @@ def plan_release(
 
 
 def choose_layout(recipe: "Recipe") -> tuple[int, int]:
-    block, largest = recipe.shape.block, _largest_episode(recipe)
-    group = next((size for size in _GROUP_SIZES if block % size == 0 and size * largest <= GROUP_BYTES), 1)
-    most = min(recipe.maker.shard_episodes, SHARD_BYTES // largest)
-    unit = block if block <= most else group
+    """The episodes in a shard and in a group."""
+    shape, largest = recipe.shape, _largest_episode(recipe)
+    group = next((size for size in _GROUP_SIZES if shape.block % size == 0 and size * largest <= GROUP_BYTES), 1)
+    # Log-uniform rows leave most shards far below their bound, so those may use all that a shard can hold.
+    most = min(recipe.maker.shard_episodes, (MAX_SHARD_BYTES if shape.log_rows else SHARD_BYTES) // largest)
+    if shape.block <= most < shape.sharing_rows:  # an even share of the episodes that one step reads
+        return max(size for size in range(shape.block, most + 1, shape.block) if shape.sharing_rows % size == 0), group
+    unit = shape.sharing_rows if shape.sharing_rows <= most else group
     return max(most // unit, 1) * unit, group
 
 
 def _largest_episode(recipe: "Recipe") -> int:
-    return int(_episode_bytes(np.array(recipe.shape.rows[1]), np.array(recipe.shape.features[1])))
+    return int(_episode_bytes(*np.transpose(recipe.shape.largest_tables())).max())
 
 
 def _episode_bytes(rows: np.ndarray, features: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Plans, releases and episodes as text."""
 
 import json
+import math
 from collections import Counter
 from typing import Any
 
@@ -90,15 +91,24 @@ def describe_episode(episode: Episode) -> str:
 
 
 def _spec_rows(spec: Spec, episodes: int) -> dict[str, Any]:
-    shape = spec.recipe.get("shape", {})
-    ranges = [f"{'–'.join(map(str, np.unique(shape[key])))} {key}" for key in ("rows", "features") if key in shape]
     shards = count(spec.count_shards(episodes), f"{spec.format} shard")
     return {
         "Recipe": f"{spec.name}, seed {spec.seed}" + ", a curriculum" * spec.ordered,
         "Episodes": f"{episodes:,} in {shards} of up to {spec.shard_size:,}",
-        "Shapes": ", ".join(filter(None, [shape.get("task"), *ranges, f"blocks of {spec.block}"])),
+        "Shapes": _shapes(spec.recipe.get("shape", {}), spec.block),
         "Lacks": " ".join(spec.lacks),
     }
+
+
+def _shapes(shape: dict[str, Any], block: int) -> str:
+    ranges = {key: f"{'–'.join(map(str, np.unique(shape[key])))} {key}" for key in ("rows", "features") if key in shape}
+    if shape.get("log_rows"):
+        ranges["rows"] += " (log-uniform)"
+    caps = [(rows, cap) for rows, cap in shape.get("feature_caps", ()) if rows < shape["rows"][1]]
+    if caps and caps[-1][1] < shape["features"][1]:
+        ranges["features"] += f" (at most {caps[-1][1]} past {caps[-1][0]} rows)"
+    row_block = "row_block" in shape and f"row blocks of {math.lcm(block, shape['row_block'])}"
+    return ", ".join(filter(None, [shape.get("task"), *ranges.values(), f"blocks of {block}", row_block]))
 
 
 def _manifest_rows(uri: str, manifest: Manifest) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import click
 DEFAULT_VARIANT = "g2b"
 
 _SHAPE_OPTIONS = {
+    "shape": ("NAME", "stage1, stage2 or stage3 of TabICLv2's pretraining. The options below apply on top."),
     "task": ("KIND", "classification, regression or mixed.  [default: classification]"),
     "rows": ("LOW:HIGH", "Rows in an episode. A range is inclusive; one number fixes it.  [default: 512:1024]"),
     "features": ("LOW:HIGH", "Features in an episode.  [default: 3:50]"),
@@ -34,7 +35,8 @@ def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
 
         if variant and path:
             raise click.ClickException(f'give --variant or --recipe, not both: a recipe can say extends = "{variant}"')
-        shape = [f"shape.{name}={value}" for name in _SHAPE_OPTIONS if (value := arguments.pop(name)) is not None]
+        given = {name: value for name in _SHAPE_OPTIONS if (value := arguments.pop(name)) is not None}
+        shape = [f"shape.{'profile' if name == 'shape' else name}={value}" for name, value in given.items()]
         command(recipe=load_recipe(path or variant or DEFAULT_VARIANT, [*settings, *shape]), **arguments)
 
     for option in reversed(_OPTIONS):

@@ -13,6 +13,7 @@ from factory.prior.identity import without_off_modules
 from factory.prior.plugins import search_folder
 from factory.recipes.idle import refuse_idle_settings
 from factory.recipes.layers import Layer, Merger, read_layer
+from factory.recipes.named_shapes import with_shape_spelled_out
 from factory.recipes.schema import Recipe, named_code, parse_recipe
 
 _VARIANTS = Path(__file__).parent / "variants"
@@ -31,9 +32,7 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
         settings: Changes to it, each KEY=VALUE as for `--set`.
     """
     layers = _layers(_locate(source, Path()), ())
-    changes = [_parse_setting(setting) for setting in settings]
-    # A profile replaces its whole group, so it goes first and leaves the other settings standing.
-    changes.sort(key=lambda change: change[0][-1] != "profile")
+    changes = _parse_settings(settings)
     said = [item for layer in layers for item in layer.items()] + [(".".join(path), value) for path, value in changes]
     merger = Merger({key: value for key, value in said if key in _CODE_KEYS})
     recipe = merger.defaults()
@@ -51,6 +50,11 @@ def stated_shape(source: str | os.PathLike[str]) -> Layer:
     """The keys of `shape` that a recipe, or one that it extends, sets itself."""
     shapes = (layer.get("shape") for layer in _layers(_locate(source, Path()), ()))
     return {key: value for shape in shapes if isinstance(shape, dict) for key, value in shape.items()}
+
+
+def shape_keys_in(settings: Iterable[str]) -> set[str]:
+    """The keys of `shape` that these settings change, one by one or through a named shape."""
+    return {path[1] for path, _ in _parse_settings(settings) if path[0] == "shape" and len(path) > 1}
 
 
 def stored_recipe(data: Layer, *, trust_code: bool = False) -> Recipe:
@@ -95,10 +99,25 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[Layer]:
         raise FactoryError(f'the recipe {path} is empty: start it with a line such as extends = "g2b"')
     if content.get("plugins") or ":" in str(content.get("generator")):
         search_folder(path.parent)
-    layer = {"name": path.stem, "description": ""} | content
+    layer = {"name": path.stem, "description": ""} | with_shape_spelled_out(content)
     if "extends" not in layer:
         return [layer]
     return [*_layers(_locate(str(layer.pop("extends")), path.parent), (*extended_by, path.resolve())), layer]
+
+
+def _parse_settings(settings: Iterable[str]) -> list[tuple[tuple[str, ...], Any]]:
+    profiles, others = [], []
+    for path, value in map(_parse_setting, settings):
+        if path == ("shape", "profile"):
+            path, value = ("shape",), {"profile": value}
+        if path == ("shape",) and isinstance(value, str | dict):
+            keys = with_shape_spelled_out({"shape": value})["shape"]
+            named = isinstance(value, str) or "profile" in value
+            (profiles if named else others).extend((("shape", key), each) for key, each in keys.items())
+        else:
+            (profiles if path[-1] == "profile" else others).append((path, value))
+    # A profile replaces its whole section, so it goes first and leaves the other settings standing.
+    return profiles + others
 
 
 def _parse_setting(setting: str) -> tuple[tuple[str, ...], Any]:

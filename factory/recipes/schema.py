@@ -161,7 +161,7 @@ def _explain(schema: type[Recipe], problem: Any) -> str:
     def keys_at(*path: str) -> list[str]:
         """The keys that a file may give in a section, with those that resolving it uses up."""
         section = section_at(schema, path)
-        directives = ["extends"] if not path else ["profile"] if path[-1] in GROUPS else []
+        directives = ["extends"] if not path else ["profile"] if path[-1] in (*GROUPS, "shape") else []
         return [*directives, *section.model_fields] if section else []
 
     path = [key for key in problem["loc"] if isinstance(key, str)]

@@ -1,15 +1,18 @@
 """Turns the priors of an ablation into arms that can be compared fairly: of one episode size, and of one task."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from factory.errors import FactoryError
 from factory.recipes import Recipe, load_recipe
-from factory.recipes.loading import stated_shape
+from factory.recipes.loading import shape_keys_in, stated_shape
 from factory.study.presets import Training, check_size, with_changes
 from factory.study.scoring.metrics import METRICS
 from factory.study.scoring.subsets import of_tasks
 from factory.study.tables import RealTable
+
+_PLAIN_SIZES = {"log_rows": False, "feature_caps": []}  # these decide an episode's size too, and no preset sets them
 
 
 class Arm(NamedTuple):
@@ -33,23 +36,26 @@ def plan_arms(
         raise FactoryError(f"{episodes} episodes are fewer than one batch of {training.batch_size}")
     priors = {label: _split_label(label) for label in labels}
     stated = {label: stated_shape(source) for label, (source, _) in priors.items()}
-    owners = {key: [label for label in labels if key in stated[label]] for key in sizes}
-    given = {setting.partition("=")[0].strip() for setting in settings}
-    deciding = {key: found[0] for key, found in owners.items() if found and f"shape.{key}" not in given}
+    given = shape_keys_in(settings)
+    open_sizes = {key: size for key, size in {**sizes, **_PLAIN_SIZES}.items() if key not in given}
+    owners = {key: [label for label in labels if key in stated[label]] for key in open_sizes}
+    deciding = {key: found[0] for key, found in owners.items() if found}
     arms = []
     for label, (source, steps) in priors.items():
-        shared = {key: stated[deciding[key]][key] if key in deciding else size for key, size in sizes.items()}
-        unstated = [f"shape.{key}={size}" for key, size in shared.items() if key not in stated[label]]
+        shared = {key: stated[deciding[key]][key] if key in deciding else size for key, size in open_sizes.items()}
+        unstated = [f"shape.{key}={json.dumps(size)}" for key, size in shared.items() if key not in stated[label]]
         recipe, budget = load_recipe(source, [*unstated, *settings]), with_changes(training, steps=steps)
         recipe.maker.check_installed()
-        check_size(recipe.shape.rows[1], recipe.shape.features[1], budget)
+        for rows, features in recipe.shape.largest_tables():
+            check_size(rows, features, budget)
         arms.append(Arm(label, recipe, budget, episodes or budget.steps * budget.batch_size))
-    for key in sizes:
+    for key in open_sizes:
         if len({getattr(arm.recipe.shape, key) for arm in arms}) > 1:
             found = ", ".join(f"{stated[label][key]} in {label}" for label in owners[key])
+            option = f"--{key}" if key in sizes else f"--set shape.{key}=VALUE"
             raise FactoryError(
                 f"the recipes differ in shape.{key} ({found}), so their learners would get unequal budgets: "
-                f"choose one for all with --{key}"
+                f"choose one for all with {option}"
             )
     return arms, deciding
 

@@ -98,8 +98,8 @@ def train(
 
 def _fresh(sources: Sequence[TrainingData], training: Training, protocol: EvaluationProtocol) -> Checkpoint:
     shapes = [shapes_of(source.release) for source in sources]
-    for ranges in shapes:
-        check_size(ranges.rows[1], ranges.features[1], training)
+    for rows, features in (table for ranges in shapes for table in ranges.largest_tables()):
+        check_size(rows, features, training)
     data = "+".join(source.digest for source in sources)
     return Checkpoint(training, data, max(ranges.classes[1] for ranges in shapes), protocol)
 
