@@ -64,13 +64,12 @@ def encode_shard(spec: Spec, number: int, draws: Iterable[Draw], fingerprint: st
         bytes=sum(map(len, encoded.files)),
         sha256=digest,
         index_sha256=sha256(index),
-        content=shard_content(record.digest for record in recorder.records),
+        content=shard_content(recorder.digests),
         fingerprint=fingerprint,
     )
     rejections = dict(sorted(recorder.rejections.items()))
-    manifest = ShardManifest(
-        spec=spec.spec_digest(), shard=data, rejections=rejections, episodes=recorder.records
-    ).encode()
+    empty = ShardManifest(spec=spec.spec_digest(), shard=data, rejections=rejections, episodes=[]).encode()
+    manifest = empty.removesuffix(b"]}") + b",".join(recorder.records) + b"]}"
     shard = Shard(**dict(data), manifest_sha256=sha256(manifest))
     files: dict[str, bytes | memoryview] = {
         **{data.path + name: file for name, file in zip(codecs.FILES[spec.format], encoded.files, strict=True)},
@@ -89,7 +88,9 @@ class _EpisodeRecorder:
 
     def __init__(self, spec: Spec, number: int) -> None:
         self.spec, self.first = spec, number * spec.shard_size
-        self.records: list[EpisodeRecord] = []
+        # Held as JSON: a shard's parsed graphs are so many objects that they set off full garbage collections.
+        self.records: list[bytes] = []
+        self.digests: list[str] = []
         self.headers: list[Header] = []
         self.rejections: Counter[str] = Counter()
 
@@ -104,11 +105,9 @@ class _EpisodeRecorder:
             raise ReleaseError(f"episode {index} cannot be stored: {problem}")
         header, omega = header_of(episode), from_json(episode.omega_json, allow_inf_nan=False)
         self.headers.append(header)
-        self.records.append(
-            EpisodeRecord(
-                index=index, seed=self.spec.seed, attempt=header.attempt, digest=content_digest(episode), omega=omega
-            )
-        )
+        self.digests.append(digest := content_digest(episode))
+        record = EpisodeRecord(index=index, seed=self.spec.seed, attempt=header.attempt, digest=digest, omega=omega)
+        self.records.append(record.encode())
         self.rejections.update(rejections)
         return episode
 
@@ -135,7 +134,7 @@ def _check_round_trip(encoded: codecs.Encoded, index: ShardIndex, recorder: _Epi
     position = max(range(len(index.groups)), key=lambda group: index.groups[group].y - index.groups[group].x)
     data, spec = _join(encoded, index.groups[position].spans), recorder.spec
     for decoded in decode_group(data, index, position, spec.group_size):
-        record = recorder.records[decoded.index - index.first]
+        record = EpisodeRecord.model_validate_json(recorder.records[decoded.index - index.first])
         if (content_digest(decoded), decoded.omega) != (record.digest, record.omega):
             raise ReleaseError(f"the installed {spec.format} library does not store values as format 1 requires")
 
