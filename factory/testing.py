@@ -46,7 +46,7 @@ def recipe_of_part(part: type[Knobs], settings: Iterable[str] = ()) -> Recipe:
     if issubclass(part, Module):
         chosen = ["scm.family=mlp", f"{key}.on=true", f"{key}.p=1"]
     elif issubclass(part, Mechanism):
-        chosen = ["scm.family=hybrid", f"scm.hybrid.edges={{{part.name}=1}}"]
+        chosen = ["scm.family=hybrid", f"scm.hybrid.edges={{{part.name}=1}}", "scm.hybrid.effects=3:6"]
     else:
         chosen = [f"scm.family={{{part.name}=1}}"]
     return load_recipe("g1a", [*SMALL_SHAPE, f"name={key}", *chosen, *settings])

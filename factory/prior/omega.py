@@ -28,8 +28,12 @@ class Omega:
         ]
 
     def draw(self, kind: type[K], ranges: dict[str, Any]) -> K:
-        key = f"{self.key}/{kind.name}"
-        return kind(**{name: knob.draw(ranges[name], unit_draw(f"{key}/{name}")) for name, knob in kind.knobs.items()})
+        key, values = f"{self.key}/{kind.name}", {}
+        for name, knob in kind.knobs.items():
+            ends = ranges[name]
+            is_fixed = type(ends) is tuple and ends[0] == ends[1]  # as many are, and a draw costs a hash
+            values[name] = knob.draw(ends, 0 if is_fixed else unit_draw(f"{key}/{name}"))
+        return kind(**values)
 
     def part(self, kind: type[K]) -> K:
         """The values of one part of the SCM. Only the parts that a family asks for are recorded."""

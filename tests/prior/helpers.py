@@ -3,9 +3,10 @@
 import numpy as np
 
 from factory.prior.draws import Draws
+from factory.prior.omega import Omega
 from factory.prior.pipeline import generate
 from factory.prior.registry import load_parts
-from factory.prior.scm.model import Family
+from factory.prior.scm.model import Family, Model
 from factory.prior.table import Module, Table
 from factory.recipes import load_recipe, variant_names
 from factory.testing import SMALL_SHAPE
@@ -33,6 +34,16 @@ def small(variant, *settings):
 
 def episodes(recipe, count, seed=0):
     return [generate(recipe, seed, index)[0] for index in range(count)]
+
+
+def part(kind, /, **values):
+    """A part with these values, and the low end of its default range for each other knob."""
+    lows = {name: default[0] if isinstance(default, tuple) else default for name, default in kind.defaults().items()}
+    return kind(**{name: lows[name] for name in kind.knobs} | values)
+
+
+def model_for(draws, causes="normal", recipe=None):
+    return Model(5, causes, 0.1, Omega(recipe or load_recipe("g1b"), 0, 0, 0, True), draws)
 
 
 def normal_table(width=6, rows=20_000, seed=0):

@@ -10,7 +10,7 @@ from factory.errors import FactoryError
 from factory.prior import Family, Mechanism, Module
 from factory.prior.identity import PRIOR_VERSION
 from factory.prior.registry import load_parts
-from factory.prior.scm import activations, aggregation, selectors, tree_fitting
+from factory.prior.scm import activations, aggregation, hybrid, selectors, tree_fitting
 from factory.prior.scm.readout import Readout
 from factory.recipes import load_recipe
 from factory.testing import recipe_of_part
@@ -89,6 +89,14 @@ def backwards(function):
     return lambda *arguments: function(*arguments)[::-1]
 
 
+def with_other_aggregations(draw_dag):
+    def broken(*arguments):
+        dag = draw_dag(*arguments)
+        return dag._replace(aggregations=(dag.aggregations + 1) % len(aggregation.AGGREGATIONS))
+
+    return broken
+
+
 def without_signal(sample):
     def broken(family, model):
         table = sample(family, model)
@@ -110,9 +118,10 @@ def breakages():
     found["mechanism tree kind=xgboost"] = tree_fitting, "_boost", zeros
     for kind in ("decision_tree", "extra_trees", "random_forest"):
         found[f"mechanism tree kind={kind}"] = tree_fitting, "_grow", zeros
+    for name in aggregation.AGGREGATIONS:
+        found[f"family hybrid aggregations={name}"] = hybrid, "draw_dag", with_other_aggregations
     for case, functions, damage in (
         ("mechanism mlp activations", activations.ACTIVATIONS, zeros),
-        ("family hybrid aggregations", aggregation.AGGREGATIONS, zeros),
         ("family hybrid selector", selectors.SELECTORS, backwards),
     ):
         found |= {f"{case}={name}": (functions, name, damage) for name in functions}

@@ -14,6 +14,7 @@ CASES = {
     **{selector: ("g1b", f"scm.hybrid.selector={selector}") for selector in SELECTORS},
     **{key_of(module): ("g1a", "scm.family=mlp", *always(module)) for module in MODULES},
     "every module": ("g1c", *EVERY_MODULE),
+    "vector nodes": ("g1b", "scm.hybrid.effects=3:6"),
     "often rejected": ("g2c", "quality.max_majority=0.6"),
     "wide": ("g2c", "shape.features=150"),
 }

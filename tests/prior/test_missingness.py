@@ -8,11 +8,13 @@ from sklearn.linear_model import LogisticRegression
 from factory.prior.realism.missingness import Missingness
 from factory.prior.table import COUNT
 from manifests.episode import IMPUTATIONS
-from tests.prior.helpers import applied, normal_table
+from tests.prior.helpers import applied, normal_table, part
 
 
-def missingness(mechanism="mcar", rate=0.25, imputation="mean", share=1):
-    return Missingness(share=share, rate=rate, mechanisms={mechanism: 1}, slope=1.5, imputation=imputation)
+def missingness(mechanism="mcar", rate=0.25, imputation="mean", share=1, spread=0):
+    return part(
+        Missingness, share=share, rate=rate, spread=spread, mechanisms={mechanism: 1}, slope=1.5, imputation=imputation
+    )
 
 
 def slopes(before, mask):
@@ -27,6 +29,14 @@ def test_the_support_is_missing_at_the_target_rate_even_in_skewed_columns(mechan
     before, _, _ = applied(missingness(mechanism, rate), table)
     assert table.missing[:, : table.n_support].mean() == pytest.approx(rate, abs=0.002 + 0.01 * rate)
     assert (table.x == before.x)[~table.missing].all()
+
+
+@pytest.mark.parametrize("mechanism", ["mcar", "mar", "mnar"])
+def test_each_column_has_its_own_rate_about_the_tasks(mechanism):
+    _, table, _ = applied(missingness(mechanism, 0.2, spread=1), normal_table(300, 4000))
+    rates = table.missing.mean(axis=1)
+    assert rates.mean() == pytest.approx(0.2, abs=0.02)
+    assert stats.kstest(np.log(rates * np.sinh(1) / 0.2), stats.uniform(-1, 2).cdf).pvalue > 0.01
 
 
 def test_mcar_depends_on_nothing():

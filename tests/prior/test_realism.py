@@ -29,7 +29,7 @@ from factory.prior.realism.target_skew import TargetSkew
 from factory.prior.realism.volatility import Volatility
 from factory.prior.table import BOUNDED, COUNT, NOMINAL, ORDINAL
 from factory.prior.target import Classes
-from tests.prior.helpers import applied, correlation, draws_for, normal_table
+from tests.prior.helpers import applied, correlation, draws_for, normal_table, part
 
 
 def skewed_table():
@@ -44,14 +44,14 @@ def never_falls(before, after):
 
 @pytest.mark.parametrize(("name", "law"), [("quantile", "uniform"), ("rank_gaussian", "norm")])
 def test_quantile_maps_give_their_law(name, law):
-    before, table, _ = applied(Rescale(share=1, map=name), skewed_table())
+    before, table, _ = applied(part(Rescale, share=1, map=name), skewed_table())
     assert stats.kstest(table.x[0], law).statistic < 0.03
     assert never_falls(before.x[0], table.x[0])
 
 
 @pytest.mark.parametrize("name", ["power", "log"])
 def test_power_and_log_maps_reduce_skew(name):
-    before, table, _ = applied(Rescale(share=1, map=name), skewed_table())
+    before, table, _ = applied(part(Rescale, share=1, map=name), skewed_table())
     assert abs(stats.skew(table.x[0])) < 0.4 * stats.skew(before.x[0])
     assert never_falls(before.x[0], table.x[0])
 
@@ -60,7 +60,7 @@ def test_standardising_uses_the_supports_moments():
     table = normal_table()
     table.x[:, table.n_support :] += 1
     table.x *= 3
-    applied(Rescale(share=1, map="standard"), table)
+    applied(part(Rescale, share=1, map="standard"), table)
     support, query = np.split(table.x[0], 2)
     assert (support.mean(), support.std(), query.mean()) == pytest.approx((0, 1, 1), abs=0.05)
 
@@ -121,13 +121,13 @@ def test_bounded_columns_are_sigmoids():
 
 @pytest.mark.parametrize(("law", "variance"), [("poisson", 5), ("negative_binomial", 5 + 25 / 4)])
 def test_counts_have_their_mean_and_variance(law, variance):
-    _, table, _ = applied(Counts(share=1, law=law, rate=5, slope=0, size=4))
+    _, table, _ = applied(part(Counts, share=1, law=law, rate=5, slope=0, size=4))
     assert (table.x.mean(), table.x.var()) == pytest.approx((5, variance), rel=0.02)
     assert (table.x % 1 == 0).all() and (table.types == COUNT).all()
 
 
 def test_a_counts_mean_follows_its_column():
-    before, table, _ = applied(Counts(share=1, law="poisson", rate=3, slope=0.6, size=4))
+    before, table, _ = applied(part(Counts, share=1, law="poisson", rate=3, slope=0.6, size=4))
     assert (table.x / np.exp(0.6 * before.x)).mean() == pytest.approx(3, rel=0.02)
 
 
@@ -168,7 +168,7 @@ def test_outliers_are_as_rare_and_as_far_as_asked():
 
 @pytest.mark.parametrize("effect", ["intercept", "projection", "interaction"])
 def test_subgroups_move_the_score(effect):
-    before, table, columns = applied(Subgroups(groups=3, imbalance=0.5, effect=effect, strength=1))
+    before, table, columns = applied(part(Subgroups, groups=3, imbalance=0.5, effect=effect, strength=1))
     group, change = table.x[columns[0]], table.y - before.score()
     np.testing.assert_allclose(np.bincount(group.astype(int)) / table.rows, np.array([4, 2, 1]) / 7, atol=0.01)
     assert change.std() > 0.05

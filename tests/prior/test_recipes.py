@@ -1,6 +1,8 @@
 """Variants, profiles, users' recipes and what is refused."""
 
 import pickle
+import tomllib
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +12,7 @@ from factory.errors import FactoryError
 from factory.recipes import load_recipe, parse_recipe, stored_recipe, variant_names
 from tests.prior.helpers import MODULES, PAPER_VARIANTS, episodes, key_of, small
 
+PRINTED_BY_0_1_0 = Path(__file__).parents[1] / "fixtures" / "recipes-1"
 # Lower values of these are the harsher ones.
 FALLING = {"heavy_tails.index", "target_noise.index", "counts.size", "shortcut.retained", "shortcut.noise"}
 WIDENING = {"kumaraswamy.a", "kumaraswamy.b"}
@@ -99,6 +102,26 @@ def test_a_recipe_stored_before_a_module_was_added_gives_the_same_episodes():
     del data["scm"]["clusters"], data["scm"]["family"]["clusters"]
     for old, new in zip(episodes(stored_recipe(data), 10), episodes(recipe, 10), strict=True):
         assert old.x.tobytes() == new.x.tobytes()
+
+
+def keys_of(table, above=()):
+    for key, value in table.items():
+        yield from keys_of(value, (*above, key)) if isinstance(value, dict) else [((*above, key), value)]
+
+
+@pytest.mark.parametrize("variant", ["g4", "tuned"])
+def test_a_recipe_printed_by_version_0_1_0_loads_with_every_key_and_keeps_its_graphs(variant):
+    path = PRINTED_BY_0_1_0 / f"{variant}.toml"
+    loaded = dict(keys_of(load_recipe(path).model_dump(mode="json")))
+    assert all(loaded[key] == value for key, value in keys_of(tomllib.loads(path.read_text(encoding="utf-8"))))
+    for episode in episodes(small(path, "scm.family=hybrid"), 10):
+        graph, knobs = episode.omega["causal_graph"], episode.omega["scm"]["hybrid"]
+        assert 3 <= knobs["effects"] <= 6 and graph["nodes"].count("causes") <= knobs["roots"] <= 2
+
+
+def test_tuned_keeps_the_ranges_and_caps_that_it_was_tuned_with():
+    caps = ["tree.fit_outputs=6", "var.terms=3", "hybrid.hidden=4", "hybrid.selector_groups=24", "hybrid.ancestors=0"]
+    assert load_recipe("tuned") == load_recipe(PRINTED_BY_0_1_0 / "tuned.toml", [f"scm.{cap}" for cap in caps])
 
 
 def test_setting_one_weight_keeps_the_others():

@@ -1,19 +1,18 @@
-"""Missing cells: MCAR, MAR (eq. 5) or MNAR (eq. 6) for each column, then imputation from the observed support."""
+"""Missing cells: each column has its own rate, and is MCAR, MAR (eq. 5) or MNAR (eq. 6)."""
+
+import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from factory.prior.columns import mean_and_deviation, skewness
+from factory.prior.columns import skewness
 from factory.prior.draws import Draws, Floats, Indices
-from factory.prior.kernels import kernel, summing_kernel
-from factory.prior.knobs import choice, fraction, mixture, uniform
+from factory.prior.kernels import summing_kernel
+from factory.prior.knobs import fraction, mixture, uniform
+from factory.prior.realism.imputation import complete_columns, hide, imputation_knob
 from factory.prior.registry import register
-from factory.prior.table import CONTINUOUS, Module, Table
-from manifests.episode import IMPUTATIONS
+from factory.prior.table import Module, Table
 
-MEAN, MEDIAN, CONSTANT, SAMPLE, GAUSSIAN = map(IMPUTATIONS.index, ("mean", "median", "constant", "sample", "gaussian"))
-# Means and Gaussian draws would put values in a discrete or bounded column that its type rules out.
-_TYPE_KEEPING = {MEAN: MEDIAN, GAUSSIAN: SAMPLE}
+MAX_RATE = 0.95  # some of the support must be left to impute from
 
 
 @register
@@ -24,41 +23,51 @@ class Missingness(Module):
     p = 0.35
 
     share: float = fraction(default=(0.1, 0.45))
-    rate: float = uniform(0.001, 0.9, default=(0.01, 0.15))  # of the support cells in each of those columns
+    rate: float = uniform(0.001, 0.9, default=(0.01, 0.15))  # of the support cells in those columns, on average
+    spread: float = uniform(0, 3, default=(0.1, 0.4))  # each column's log rate is within this of their centre
     mechanisms: dict[str, float] = mixture("mcar", "mar", "mnar", default={"mcar": 55, "mar": 30, "mnar": 15})
     slope: float = uniform(0, 4, default=(0.75, 1.5))  # β
-    imputation: str = choice(
-        *IMPUTATIONS[1:], default={"mean": 40, "median": 25, "constant": 10, "sample": 20, "gaussian": 5}
-    )
+    imputation: str = imputation_knob()
 
     def apply(self, table: Table, draws: Draws) -> Indices:
-        columns = draws.rng.permutation(table.width)[: table.count(self.share)]
-        columns = columns[table.imputation[columns] == 0]  # the others have missing cells already
-        chance = self._chance(table, columns, draws)
-        method = IMPUTATIONS.index(self.imputation)
-        methods = np.where(table.types[columns] == CONTINUOUS, method, _TYPE_KEEPING.get(method, method))
-        _blank(table.x, table.missing, table.n_support, columns, methods, chance, draws.uniform(len(columns)))
-        table.imputation[columns] = methods
+        columns = complete_columns(table, draws)[: table.count(self.share)]
+        mechanisms = np.array([draws.choose(self.mechanisms) for _ in columns], str)
+        mar, mnar = (mechanisms == "mar") & (table.width > 1), mechanisms == "mnar"
+        signal = np.zeros((len(columns), table.rows), np.float32)  # MCAR: P(M_j) = π_j = σ(b_j)
+        signal[mar] = self._mar(table, columns[mar], draws)
+        signal[mnar] = self._mnar(table, columns[mnar])
+        chance = calibrated_sigmoid(signal, self._rates(len(columns), draws), table.n_support)
+        hide(table, columns, chance, self.imputation, draws)
         return columns
 
-    def _chance(self, table: Table, columns: Indices, draws: Draws) -> Floats:
-        mechanisms = np.array([draws.choose(self.mechanisms) for _ in columns], "U4")
-        mar, mnar = (mechanisms == "mar") & (table.width > 1), mechanisms == "mnar"
+    def _mar(self, table: Table, columns: Indices, draws: Draws) -> Floats:
+        """Eq. 5: P(M_j) = σ(β·z_k + b_j), where the driver k is another column."""
         drivers = (columns + 1 + draws.below(table.width - 1, len(columns))) % table.width
-        z = table.z(np.where(mar, drivers, columns))
-        beta = np.zeros((len(columns), 1), np.float32)  # MCAR: σ(b)
-        beta[mar] = self.slope  # eq. 5: σ(β·z + b), where z is another column
-        beta[mnar] = np.copysign(self.slope, skewness(z, table.n_support)[mnar])  # eq. 6: σ(β·s·z + b), z its own
-        return _calibrate(np.exp(-beta * z), table.n_support, self.rate)
+        return self.slope * table.z(drivers)
+
+    def _mnar(self, table: Table, columns: Indices) -> Floats:
+        """Eq. 6: P(M_j) = σ(β·s_j·z_j + b_j), where s_j is the sign of the support's skew."""
+        z = table.z(columns)
+        return self.slope * np.copysign(1, skewness(z, table.n_support)) * z
+
+    def _rates(self, count: int, draws: Draws) -> Floats:
+        """π_j: log-uniform, with the mean `rate`."""
+        centre = self.rate * (self.spread / math.sinh(self.spread) if self.spread else 1)
+        return np.minimum(centre * np.exp(draws.between(-self.spread, self.spread, count)), MAX_RATE)
+
+
+def calibrated_sigmoid(signal: Floats, rates: Floats, n_support: int) -> Floats:
+    """σ(signal + b), with each column's b such that the support's mean is its rate. `rates` is [columns, 1]."""
+    return _solve_intercepts(np.exp(-signal), rates, n_support)
 
 
 @summing_kernel
-def _calibrate(odds_against: Floats, n_support: int, rate: float) -> Floats:
-    """σ(βz + b) from exp(-βz), with each column's b solved by Newton's method so that the support's mean is `rate`."""
+def _solve_intercepts(odds_against: Floats, rates: Floats, n_support: int) -> Floats:
+    """By Newton's method, on σ(signal + b) = 1 / (1 + exp(-b)·exp(-signal))."""
     out = np.empty(odds_against.shape, np.float32)
     one = np.float32(1)
     for column in range(len(out)):
-        odds, chance = odds_against[column], out[column]
+        odds, chance, rate = odds_against[column], out[column], rates[column, 0]
         factor = np.float32((1 - rate) / rate)  # exp(-b)
         for _ in range(30):
             total = gradient = np.float32(0)
@@ -73,49 +82,3 @@ def _calibrate(odds_against: Floats, n_support: int, rate: float) -> Floats:
         for row in range(len(odds)):
             chance[row] = one / (one + factor * odds[row])
     return out
-
-
-@kernel
-def _blank(
-    x: Floats,
-    missing: NDArray[np.bool_],
-    n_support: int,
-    columns: Indices,
-    methods: Indices,
-    chance: Floats,
-    unit: Floats,
-) -> None:
-    observed = np.empty(n_support, np.float32)
-    for position, column in enumerate(columns):
-        values, mask, draw, limit = x[column], missing[column], unit[position], chance[position]
-        for row in range(len(values)):
-            mask[row] = draw[row] < limit[row]
-        if mask[:n_support].all():
-            mask[0] = False  # something must be left to impute from
-        count = 0
-        for row in range(n_support):
-            observed[count] = values[row]
-            count += not mask[row]
-        _impute(values, mask, observed[:count], methods[position], draw, limit)
-
-
-@kernel
-def _impute(
-    values: Floats, mask: NDArray[np.bool_], observed: Floats, method: int, draw: Floats, limit: Floats
-) -> None:
-    mean, deviation = mean_and_deviation(observed)
-    fill = 0.0 if method == CONSTANT else _lower_median(observed) if method == MEDIAN else mean
-    for row in range(len(values)):
-        if mask[row]:
-            unit = np.float64(draw[row]) / limit[row]  # given that the cell is missing, this is a fresh uniform draw
-            if method == SAMPLE:
-                fill = observed[int(unit * len(observed))]
-            elif method == GAUSSIAN:  # Tukey's approximation of the normal quantile
-                fill = mean + deviation * 4.91 * (unit**0.14 - (1 - unit) ** 0.14)
-            values[row] = fill
-
-
-@kernel
-def _lower_median(values: Floats) -> float:
-    middle = (len(values) - 1) // 2
-    return np.partition(values, middle)[middle]

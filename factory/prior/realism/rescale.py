@@ -1,5 +1,6 @@
 """Support-only preprocessing: the monotone maps that analysts apply before modelling."""
 
+import functools
 from collections.abc import Callable
 from statistics import NormalDist
 
@@ -8,13 +9,9 @@ import numpy as np
 from factory.prior.columns import FLAT, skewness, standardise
 from factory.prior.draws import Draws, Floats, Indices
 from factory.prior.kernels import kernel
-from factory.prior.knobs import choice, fraction
+from factory.prior.knobs import choice, fraction, integer
 from factory.prior.registry import register
 from factory.prior.table import Module, Table
-
-_KNOTS = np.linspace(0, 1, 25)
-_UNIFORM = _KNOTS.astype(np.float32)
-_GAUSSIAN = np.array([NormalDist().inv_cdf(level) for level in _KNOTS.clip(0.002, 0.998)], np.float32)
 
 
 def _power(z: Floats, n_support: int) -> Floats:
@@ -28,8 +25,15 @@ def _log(z: Floats, n_support: int) -> Floats:
 
 
 def _through_quantiles(z: Floats, n_support: int, levels: Floats) -> Floats:
-    knots = np.sort(z[:, :n_support]).take((_KNOTS * (n_support - 1)).astype(np.intp), axis=1)
-    return _interpolate(z, knots, levels)
+    """Map evenly spaced support quantiles to `levels`, and interpolate between them."""
+    ranks = np.arange(len(levels)) * (n_support - 1) // (len(levels) - 1)
+    return _interpolate(z, np.sort(z[:, :n_support]).take(ranks, axis=1), levels)
+
+
+@functools.cache
+def _levels(knots: int, gaussian: bool) -> Floats:
+    shares = np.linspace(0, 1, knots)
+    return np.array([*map(NormalDist().inv_cdf, shares.clip(0.002, 0.998))] if gaussian else shares, np.float32)
 
 
 @kernel
@@ -47,13 +51,7 @@ def _interpolate(x: Floats, knots: Floats, levels: Floats) -> Floats:
     return out
 
 
-_MAPS: dict[str, Callable[[Floats, int], Floats]] = {
-    "standard": standardise,
-    "power": _power,
-    "log": _log,
-    "quantile": lambda z, n_support: _through_quantiles(z, n_support, _UNIFORM),
-    "rank_gaussian": lambda z, n_support: _through_quantiles(z, n_support, _GAUSSIAN),
-}
+_MAPS: dict[str, Callable[[Floats, int], Floats]] = {"standard": standardise, "power": _power, "log": _log}
 
 
 @register
@@ -63,9 +61,19 @@ class Rescale(Module):
     p = 0.3
 
     share: float = fraction(default=(0.3, 1))
-    map: str = choice(*_MAPS, default={"standard": 15, "power": 20, "log": 15, "quantile": 25, "rank_gaussian": 25})
+    map: str = choice(
+        *_MAPS,
+        "quantile",
+        "rank_gaussian",
+        default={"standard": 15, "power": 20, "log": 15, "quantile": 25, "rank_gaussian": 25},
+    )
+    knots: int = integer(2, 250, default=25)  # the support quantiles at which the last two maps are exact
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)
-        table.x[columns] = _MAPS[self.map](table.z(columns), table.n_support)
+        z = table.z(columns)
+        if self.map in _MAPS:
+            table.x[columns] = _MAPS[self.map](z, table.n_support)
+        else:
+            table.x[columns] = _through_quantiles(z, table.n_support, _levels(self.knots, self.map == "rank_gaussian"))
         return columns

@@ -8,8 +8,6 @@ from factory.prior.knobs import choice, integer, uniform
 from factory.prior.registry import register
 from factory.prior.table import CONTINUOUS, NOMINAL, Module, Table
 
-PROJECTED_COLUMNS = 3
-
 
 @register
 class Subgroups(Module):
@@ -23,6 +21,7 @@ class Subgroups(Module):
         "intercept", "projection", "interaction", default={"intercept": 4, "projection": 3, "interaction": 3}
     )
     strength: float = uniform(default=(0.2, 0.8))  # in deviations of the score
+    projected: int = integer(1, 5000, default=3)  # the features that a projection moves
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.new_columns(1)
@@ -39,7 +38,7 @@ class Subgroups(Module):
             effect *= table.z(partners)[0]
             node = table.graph.add_node("product", [node, table.graph.columns[partners[0]]], self.name)
         elif self.effect == "projection":  # the one-hot code is projected onto some features as well as the target
-            moved = draws.rng.permutation((table.types == CONTINUOUS).nonzero()[0])[:PROJECTED_COLUMNS]
+            moved = draws.rng.permutation((table.types == CONTINUOUS).nonzero()[0])[: self.projected]
             offsets = draws.weights(len(moved), self.groups).take(group, axis=1)
             table.x[moved] += self.strength * table.deviation(moved) * offsets
             columns = np.concatenate((columns, moved))

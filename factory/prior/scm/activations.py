@@ -26,6 +26,23 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 def activate(units: Floats, activations: dict[str, float], gain: float, draws: Draws) -> Floats:
     """One random activation for all of `units`, which are overwritten. Each gets a bias within its own range."""
+    units = _scaled(units, gain, draws)
+    return ACTIVATIONS[draws.choose(activations)](units)
+
+
+def activate_each(units: Floats, activations: dict[str, float], gain: float, draws: Draws) -> Floats:
+    """Like `activate`, with an activation drawn for each unit."""
+    units = _scaled(units, gain, draws)
+    weights = np.array([*activations.values()], float)
+    counts, start = draws.rng.multinomial(len(units), weights / weights.sum()).tolist(), 0
+    for name, count in zip(activations, counts, strict=True):
+        if count:
+            units[start : start + count] = ACTIVATIONS[name](units[start : start + count])
+            start += count
+    return units.take(draws.rng.permutation(len(units)), axis=0)
+
+
+def _scaled(units: Floats, gain: float, draws: Draws) -> Floats:
     units += draws.between(-1, 1, len(units))
     units *= gain
-    return ACTIVATIONS[draws.choose(activations)](units)
+    return units

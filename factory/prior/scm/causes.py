@@ -6,11 +6,21 @@ import numpy as np
 
 from factory.prior.causal_graph import CausalGraph
 from factory.prior.columns import bucket, share_edges, standardise
-from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.draws import Floats, Indices
+from factory.prior.knobs import Knobs, integer
+from factory.prior.registry import register
+from factory.prior.scm.model import Model
 from factory.prior.table import CONTINUOUS, ORDINAL, Table
 
 KINDS = ("normal", "uniform", "discrete", "mixed")
-MAX_LEVELS = 8
+
+
+@register
+class DiscreteCauses(Knobs):
+    name = "discrete_causes"
+    position = 3
+
+    levels: int = integer(2, 200, default=8)  # each has from 2 to this many
 
 
 class Causes(NamedTuple):
@@ -19,15 +29,17 @@ class Causes(NamedTuple):
     types: Indices
 
 
-def draw_causes(kind: str, count: int, draws: Draws) -> Causes:
+def draw_causes(model: Model, count: int) -> Causes:
+    kind, draws = model.cause_kind, model.draws
     if kind == "mixed":
         normal, uniform, discrete = np.bincount(draws.below(3, count), minlength=3).tolist()
     else:
         normal, uniform, discrete = (count * (kind == name) for name in KINDS[:3])
     parts = [make(size) for make, size in ((draws.normal, normal), (draws.uniform, uniform)) if size]
     if discrete:
-        levels = 2 + (draws.rng.random(discrete) ** 2 * (MAX_LEVELS - 1)).astype(np.intp)  # few levels are commonest
-        edges = share_edges(draws.rng.random((discrete, MAX_LEVELS)) + 0.2, levels)
+        most = model.part(DiscreteCauses).levels
+        levels = 2 + (draws.rng.random(discrete) ** 2 * (most - 1)).astype(np.intp)  # few levels are commonest
+        edges = share_edges(draws.rng.random((discrete, most)) + 0.2, levels)
         parts.append(bucket(draws.uniform(discrete), edges))
     types = np.full(count, CONTINUOUS)
     types[count - discrete :] = ORDINAL
@@ -39,11 +51,11 @@ def draw_causes(kind: str, count: int, draws: Draws) -> Causes:
 
 
 def observe(
-    causes: Causes, effects: list[Floats], features: Indices, target: int, n_support: int, graph: CausalGraph
+    causes: Causes, effects: list[Floats], features: list[int], target: int, n_support: int, graph: CausalGraph
 ) -> Table:
     """The table of chosen units, which are numbered causes first."""
     units = [unit for layer in (causes.values, *effects) for unit in layer]
     types = np.full(len(units), CONTINUOUS)
     types[: len(causes.types)] = causes.types
-    x = np.array([units[feature] for feature in features.tolist()])
+    x = np.array([units[feature] for feature in features])
     return Table(x, units[target].copy(), n_support, types[features], graph=graph)

@@ -9,8 +9,6 @@ from factory.prior.scm.linear import mix
 from factory.prior.scm.model import Family, Model
 from factory.prior.table import Table
 
-REGRESSION_KNOTS = 3
-
 
 @register
 class Clusters(Family):
@@ -28,6 +26,7 @@ class Clusters(Family):
     factors: int = integer(1, 16, default=(1, 4))  # hidden causes that the features share
     correlation: float = log_uniform(0.01, 20, default=(0.3, 3))  # their weight, against each feature's own noise
     volume: float = uniform(0, 2, default=(0, 0.5))  # the deviation of the classes' log spreads
+    bends: int = integer(1, 32, default=3)  # in regression, the sigmoids of the score that the centres mix
 
     def sample(self, model: Model) -> Table:
         draws, width, classes = model.draws, model.features, model.classes
@@ -40,7 +39,7 @@ class Clusters(Family):
             spread = np.exp(self.volume * draws.weights(width, count)).take(group, axis=1)
         else:
             count, group, trend = 1, np.zeros(draws.rows, np.intp), score
-            own = mix(np.tanh(2 * score + draws.between(-2, 2, REGRESSION_KNOTS)), width, draws)
+            own = mix(np.tanh(2 * score + draws.between(-2, 2, self.bends)), width, draws)
             spread = np.exp(self.volume * draws.weights(width, 1) * np.tanh(score))
         centres = self.ordered**0.5 * draws.weights(width, 1) * trend + (1 - self.ordered) ** 0.5 * own
         if self.modes > 1:

@@ -8,7 +8,7 @@ from factory.prior.draws import Draws, Floats
 from factory.prior.knobs import integer, log_uniform
 from factory.prior.registry import register
 from factory.prior.scm.causes import draw_causes
-from factory.prior.scm.linear import mix
+from factory.prior.scm.linear import fan_in_knob, mix
 from factory.prior.scm.model import Family, Mechanism, Model
 from factory.prior.scm.readout import Readout
 from factory.prior.table import Table
@@ -25,10 +25,11 @@ class Gp(Mechanism):
     lengthscale: float = log_uniform(0.2, 20, default=(0.6, 3))
     dimensions: int = integer(1, 16, default=(1, 4))  # more inputs than this are first projected down
     points: int = integer(2, 512, default=32)  # inducing points, at which the draw is exact
+    fan_in: int = fan_in_knob()
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         if len(inputs) > self.dimensions:
-            inputs = mix(inputs, self.dimensions, draws)
+            inputs = mix(inputs, self.dimensions, draws, fan_in=self.fan_in)
         scale = self.lengthscale * len(inputs) ** 0.5
         # Not rows of the table: those would keep more variance than the rest, and so set the support apart.
         inducing = draws.weights(len(inputs), self.points) / scale
@@ -47,7 +48,7 @@ class GpFamily(Family):
 
     def sample(self, model: Model) -> Table:
         process, readout, draws = model.part(Gp), model.part(Readout), model.draws
-        hidden = draw_causes(model.cause_kind, process.dimensions, draws).units
+        hidden = draw_causes(model, process.dimensions).units
         x = model.add_noise(process(hidden, model.features, draws))
         graph = CausalGraph.chain(["causes", "features", "score"], ["gp", readout.form], [1] * model.features, 2)
         return Table(x, readout(x, draws), draws.n_support, graph=graph)

@@ -1,16 +1,20 @@
-"""The hybrid SCM: a random DAG of vector nodes whose edges come from every family."""
+"""The hybrid SCM: a random DAG whose edges come from every family."""
+
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from factory.prior.causal_graph import CausalGraph
 from factory.prior.columns import standardise
-from factory.prior.draws import Draws, Floats, Indices
+from factory.prior.draws import Floats, Indices
 from factory.prior.knobs import choice, fraction, integer, mixture, uniform
 from factory.prior.registry import register
-from factory.prior.scm.aggregation import AGGREGATIONS
-from factory.prior.scm.causes import draw_causes, observe
+from factory.prior.scm.aggregation import AGGREGATIONS, aggregate_units
+from factory.prior.scm.causes import Causes, draw_causes, observe
+from factory.prior.scm.dag import Dag, draw_dag
 from factory.prior.scm.model import Family, Mechanism, Model
-from factory.prior.scm.selectors import SAMPLE_ROWS, SELECTORS, Graph
+from factory.prior.scm.scalar_graph import COMPILED_MECHANISMS, ScalarGraph
+from factory.prior.scm.selectors import SELECTORS, Graph
 from factory.prior.table import Table
 
 
@@ -19,54 +23,90 @@ class Hybrid(Family):
     name = "hybrid"
     position = 60
 
-    roots: int = integer(1, 16, default=(1, 2))
-    effects: int = integer(1, 64, default=(3, 6))  # nodes that have parents
-    parents: int = integer(1, 4, default=(2, 3))  # the most that a node has
-    surplus: float = uniform(1, 6, default=(1.1, 1.8))  # units for each one observed
+    roots: int = integer(1, 16, default=(5, 15))
+    # Nodes that have parents, each a vector. With 0, every node is one unit, and `surplus` decides their number.
+    effects: int = integer(0, 64, default=0)
+    parents: int = integer(1, 4, default=(1, 4))  # the most that a node has
+    surplus: float = uniform(1, 6, default=(2, 6))  # units for each one observed
     edges: dict[str, float] = mixture(among=Mechanism, default={"mlp": 45, "tree": 15, "conv": 15, "gp": 15, "var": 10})
     aggregations: dict[str, float] = mixture(
         *AGGREGATIONS, default={"mean": 25, "softmax": 25, "mlp": 20, "product": 15, "max": 15}
     )
+    hidden: int = integer(1, 256, default=32)  # the neurons of an MLP that aggregates
+    knots: int = integer(16, 4096, default=128)  # the inputs at which an edge between scalars is exact
     selector: str = choice(*SELECTORS)
-    # Of the features, taken from the target's own node, parents and children.
-    relatives: float = fraction(default=(0.5, 1.0))
+    selector_rows: int = integer(4, 4096, default=64)  # the most support rows that it reads
+    selector_groups: int = integer(1, 1024, default=64)  # the most clusters, or farthest points, that it finds
+    # Of the features, the most that are first taken from the target's own node, parents and children.
+    relatives: float = fraction(default=(0.1, 0.5))
+    ancestors: float = fraction(default=(0.4, 0.8))  # likewise, from all of its ancestors
 
     def sample(self, model: Model) -> Table:
-        draws, count = model.draws, self.roots + self.effects
-        width = max(2, int(np.ceil(self.surplus * (model.features + 1) / count)))
-        causes = draw_causes(model.cause_kind, self.roots * width, draws)
-        nodes = list(causes.units.reshape(self.roots, width, draws.rows))
-        truth = CausalGraph(["causes"] * self.roots)
-        for child in range(self.roots, count):
-            parents = draws.rng.permutation(child)[: 1 + int(draws.rng.random() * self.parents)].tolist()
-            nodes.append(model.add_noise(self._combine({parent: nodes[parent] for parent in parents}, model, truth)))
-        sample = np.concatenate([node[:, : min(SAMPLE_ROWS, draws.n_support)] for node in nodes])
-        graph = Graph(sample, np.arange(count).repeat(width), [edge[:2] for edge in truth.edges])
-        features, target = self._select(graph, model.features, draws)
-        truth.columns, truth.target = graph.node_of[features].tolist(), int(graph.node_of[target])
-        return observe(causes, nodes[self.roots :], features, target, draws.n_support, truth)
+        draws, units = model.draws, self.surplus * (model.features + 1)
+        if self.effects:
+            effects, width = self.effects, max(2, math.ceil(units / (self.roots + self.effects)))
+        else:
+            effects, width = max(math.ceil(units) - self.roots, model.features + 1), 1
+        dag = draw_dag(self.roots, effects, self.parents, self.edges, self.aggregations, draws)
+        causes = draw_causes(model, self.roots * width)
+        compiled = width == 1 and self.edges.keys() <= COMPILED_MECHANISMS
+        return (self._sample_compiled if compiled else self._sample_edge_by_edge)(dag, causes, model)
 
-    def _combine(self, parents: dict[int, Floats], model: Model, truth: CausalGraph) -> Floats:
-        """A new node's units, from those of its parents. The node and its edges are added to `truth`."""
-        draws, outputs = model.draws, []
-        for parent, units in parents.items():
-            mechanism = draws.choose(self.edges)
-            outputs.append(model.mechanism(mechanism)(units, len(units), draws))
-            truth.edges.append((parent, len(truth.nodes), mechanism))
-        truth.nodes.append(draws.choose(self.aggregations) if len(outputs) > 1 else "effect")
-        if len(outputs) == 1:
-            return outputs[0]
-        edges = standardise(np.concatenate(outputs), draws.n_support).reshape(len(outputs), -1, draws.rows)
-        return AGGREGATIONS[truth.nodes[-1]](edges, draws)
+    def _sample_compiled(self, dag: Dag, causes: Causes, model: Model) -> Table:
+        """The selector reads a trial run on a few rows. Only the nodes that lead to its choice then get all rows."""
+        draws, graph = model.draws, ScalarGraph(dag, self.knots, self.hidden, model)
+        rows = min(self.selector_rows, draws.n_support)
+        if self.selector == "leiden":  # it reads the edges alone
+            trial = np.empty((dag.nodes, 0), np.float32)
+        else:
+            roots, effects = causes.units[:, :rows].copy(), np.arange(dag.roots, dag.nodes)
+            trial = np.concatenate((roots, graph.evaluate(roots, effects, draws.weights(len(effects), rows), rows)))
+        observed = self._select(dag, trial, model)
+        needed = dag.ancestors(observed)
+        needed[: dag.roots] = True
+        effects = needed.nonzero()[0][dag.roots :]
+        values = graph.evaluate(causes.units, effects, draws.normal(len(effects)), draws.n_support)
+        *features, target = (needed.cumsum() - 1)[observed].tolist()
+        return observe(causes, [values], features, target, draws.n_support, dag.causal_graph(observed))
 
-    def _select(self, graph: Graph, features: int, draws: Draws) -> tuple[Indices, int]:
-        """The target is the selector's first effect. Its relatives come first among the features."""
-        order = SELECTORS[self.selector](graph, features + 1, draws)
-        target = int(order[(graph.node_of[order] >= self.roots).argmax()])
-        order = order[order != target]
-        home = graph.node_of[target]
-        near = np.zeros(self.roots + self.effects, np.bool_)
-        near[[node for edge in graph.edges if home in edge for node in edge]] = True
-        related = near[graph.node_of[order]]
-        first = related & (related.cumsum() <= max(1, round(self.relatives * features)))
-        return np.concatenate((order[first], order[~first]))[:features], target
+    def _sample_edge_by_edge(self, dag: Dag, causes: Causes, model: Model) -> Table:
+        """This takes nodes of any width, and any mechanism."""
+        draws, width = model.draws, len(causes.units) // dag.roots
+        nodes = list(causes.units.reshape(dag.roots, width, draws.rows))
+        for child in range(dag.roots, dag.nodes):
+            outputs = [
+                model.mechanism(dag.mechanism_names[dag.mechanisms[edge]])(nodes[dag.parents[edge]], width, draws)
+                for edge in range(dag.starts[child], dag.starts[child + 1])
+            ]
+            if len(outputs) > 1:
+                edges = standardise(np.concatenate(outputs), draws.n_support).reshape(len(outputs), width, draws.rows)
+                outputs = [aggregate_units(AGGREGATIONS[dag.aggregations[child]], edges, self.hidden, draws)]
+            nodes.append(model.add_noise(outputs[0]))
+        rows = min(self.selector_rows, draws.n_support)
+        observed = self._select(dag, np.concatenate([node[:, :rows] for node in nodes]), model)
+        *features, target = observed.tolist()
+        truth = dag.causal_graph(observed // width)
+        return observe(causes, nodes[dag.roots :], features, target, draws.n_support, truth)
+
+    def _select(self, dag: Dag, sample: Floats, model: Model) -> Indices:
+        """The units of the features, then that of the target, which is the selector's first effect.
+
+        Its relatives come first among the features, then its ancestors, then any unit: each in the selector's order.
+        """
+        count, node_of = model.features, np.arange(dag.nodes).repeat(len(sample) // dag.nodes)
+        groups = min(count + 1, self.selector_groups)
+        order = SELECTORS[self.selector](Graph(sample, node_of, dag.edges.T), groups, model.draws)
+        target = order[(node_of[order] >= dag.roots).argmax()]
+        order, home = order[order != target], node_of[target : target + 1]
+        near = np.zeros(dag.nodes, np.bool_)
+        near[dag.edges.compress((dag.edges == home).any(axis=0), axis=1)] = True
+        relatives = _first(near[node_of[order]], max(1, round(self.relatives * count)))
+        ancestors = _first(dag.ancestors(home)[node_of[order]], round(self.ancestors * count))
+        others = ~(relatives | ancestors)
+        observed = np.concatenate((order[relatives], order[ancestors & ~relatives], order[others], [target]))
+        observed[count] = target
+        return observed[: count + 1]
+
+
+def _first(mask: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
+    return mask & (mask.cumsum() <= count)

@@ -12,8 +12,6 @@ from factory.prior.scm.model import Family, Model
 from factory.prior.scm.readout import leading
 from factory.prior.table import Table
 
-TARGET_INPUTS = 12
-
 
 @register
 class Layered(Knobs):
@@ -25,13 +23,14 @@ class Layered(Knobs):
     layers: int = integer(1, 16, default=(1, 3))
     causes: int = integer(1, 64, default=(2, 8))
     width: int = integer(1, 256, default=(3, 8))  # layers grow past this where the features need more units
+    inputs: int = integer(1, 5000, default=12)  # the most features that a direct wiring reads
 
     def sample(self, model: Model, mechanism: str) -> Table:
         return (self._direct if self.wiring == "direct" else self._causal)(model, mechanism)
 
     def _direct(self, model: Model, mechanism: str) -> Table:
-        causes = draw_causes(model.cause_kind, model.features, model.draws)
-        units = leading(causes.units)[:TARGET_INPUTS]
+        causes = draw_causes(model, model.features)
+        units = leading(causes.units, self.inputs)
         for _ in range(self.layers):
             units = model.add_noise(model.mechanism(mechanism)(units, self.width, model.draws))
         score = model.draws.weights(self.width) @ units
@@ -41,7 +40,7 @@ class Layered(Knobs):
 
     def _causal(self, model: Model, mechanism: str) -> Table:
         draws = model.draws
-        causes = draw_causes(model.cause_kind, self.causes, draws)
+        causes = draw_causes(model, self.causes)
         width = max(self.width, -(-(model.features + 1) // self.layers))
         layers = [causes.units]
         for _ in range(self.layers):
@@ -53,7 +52,7 @@ class Layered(Knobs):
         remoteness[target] = np.inf
         features, nodes = remoteness.argsort()[: model.features], ["causes", *["layer"] * self.layers]
         graph = CausalGraph.chain(nodes, [mechanism] * self.layers, depth[features].tolist(), int(depth[target]))
-        return observe(causes, layers[1:], features, target, draws.n_support, graph)
+        return observe(causes, layers[1:], features.tolist(), target, draws.n_support, graph)
 
 
 class LayeredFamily(Family):

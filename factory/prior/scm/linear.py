@@ -1,12 +1,19 @@
 """Random linear maps, whose cost stays linear in the number of units."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from factory.prior.draws import Draws, Floats
+from factory.prior.knobs import integer
 
-BLOCK = 64
+BLOCK = 64  # units that share their choice of inputs
+
+
+def fan_in_knob() -> Any:
+    """The most units that one unit reads."""
+    return integer(1, 5000, default=64)
 
 
 def in_blocks(
@@ -24,7 +31,7 @@ def in_blocks(
     return np.concatenate([block(min(BLOCK, width - start)) for start in range(0, width, BLOCK)])
 
 
-def mix(inputs: Floats, width: int, draws: Draws, sparsity: float = 1.0) -> Floats:
+def mix(inputs: Floats, width: int, draws: Draws, sparsity: float = 1.0, fan_in: int | None = None) -> Floats:
     """Combine inputs with unit-length weight vectors: normal draws raised to `sparsity`, so that a few dominate."""
 
     def combine(sources: Floats, size: int) -> Floats:
@@ -34,4 +41,4 @@ def mix(inputs: Floats, width: int, draws: Draws, sparsity: float = 1.0) -> Floa
         weights /= np.sqrt(np.vecdot(weights, weights) + 1e-30)[:, None]
         return weights @ sources
 
-    return in_blocks(combine, inputs, width, BLOCK, draws)
+    return in_blocks(combine, inputs, width, fan_in or len(inputs), draws)

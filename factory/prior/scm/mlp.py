@@ -5,7 +5,7 @@ from factory.prior.knobs import log_uniform, mixture, uniform
 from factory.prior.registry import register
 from factory.prior.scm.activations import ACTIVATIONS, activate
 from factory.prior.scm.layered import LayeredFamily
-from factory.prior.scm.linear import mix
+from factory.prior.scm.linear import fan_in_knob, mix
 from factory.prior.scm.model import Mechanism
 
 
@@ -16,6 +16,7 @@ class Mlp(Mechanism):
 
     gain: float = log_uniform(0.1, 10, default=(0.5, 2))
     sparsity: float = uniform(1, 8, default=(1, 2.5))
+    fan_in: int = fan_in_knob()
     activations: dict[str, float] = mixture(
         *ACTIVATIONS,
         default={
@@ -36,7 +37,7 @@ class Mlp(Mechanism):
     )
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
-        return activate(mix(inputs, width, draws, self.sparsity), self.activations, self.gain, draws)
+        return activate(mix(inputs, width, draws, self.sparsity, self.fan_in), self.activations, self.gain, draws)
 
 
 @register

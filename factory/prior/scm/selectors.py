@@ -9,33 +9,31 @@ import numpy as np
 
 from factory.prior.draws import Draws, Floats, Indices
 
-SAMPLE_ROWS = 64
-MAX_GROUPS = 24  # keeps clustering linear in the number of units
 NEIGHBOUR = 3
 
 
 class Graph(NamedTuple):
     sample: Floats  # [units, some support rows]
     node_of: Indices  # each unit's node
-    edges: list[tuple[int, int]]  # (parent, child)
+    edges: Indices  # [edges, 2]: parent and child
 
 
 def _kmeans(graph: Graph, count: int, draws: Draws) -> Indices:
     from scipy.cluster.vq import kmeans2
 
-    start = graph.sample[draws.rng.permutation(len(graph.sample))[: min(count, MAX_GROUPS)]]
+    start = graph.sample[draws.rng.permutation(len(graph.sample))[:count]]
     with warnings.catch_warnings(action="ignore"):  # an empty cluster is harmless
         _, clusters = kmeans2(graph.sample, start, iter=3, minit="matrix", check_finite=False, rng=draws.rng)
     return _in_turn(clusters, draws)
 
 
 def _farthest(graph: Graph, count: int, draws: Draws) -> Indices:
-    """Greedy farthest points; past `MAX_GROUPS` of them, the units farthest from those."""
+    """Greedy farthest points; past `count` of them, the units farthest from those."""
     sample = graph.sample
     half_norms = 0.5 * np.vecdot(sample, sample)
     gap = np.full(len(sample), np.inf, np.float32)  # half the squared distance to the nearest chosen unit
     chosen = [int(draws.rng.random() * len(sample))]
-    for _ in range(min(count, MAX_GROUPS)):
+    for _ in range(count):
         last = chosen[-1]
         np.minimum(gap, half_norms - sample @ sample[last] + half_norms[last], out=gap)
         gap[last] = -np.inf
@@ -60,9 +58,10 @@ def _entropy(graph: Graph, count: int, draws: Draws) -> Indices:
 def _leiden(graph: Graph, count: int, draws: Draws) -> Indices:
     import igraph
 
+    dag = igraph.Graph(int(graph.node_of[-1]) + 1, graph.edges.tolist())
     igraph.set_random_number_generator(random.Random(draws.rng.random()))  # igraph's generator is global
     try:
-        communities = igraph.Graph(graph.edges).community_leiden("modularity").membership
+        communities = dag.community_leiden("modularity").membership
     finally:
         igraph.set_random_number_generator(random)
     return _in_turn(np.array(communities)[graph.node_of], draws)
@@ -76,7 +75,7 @@ def _in_turn(groups: Indices, draws: Draws) -> Indices:
     return by_group[np.argsort(turn + draws.rng.random(len(groups)))]
 
 
-# Each takes the number of units wanted, and returns all of them, best first.
+# Each takes the number of groups to find, and returns all units, best first.
 SELECTORS: dict[str, Callable[[Graph, int, Draws], Indices]] = {
     "kmeans": _kmeans,
     "farthest": _farthest,

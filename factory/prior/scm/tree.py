@@ -1,5 +1,7 @@
 """The tree mechanism: regressors fitted on the fly, or oblivious trees that are sampled directly."""
 
+import functools
+
 import numpy as np
 
 from factory.prior.draws import Draws, Floats, Indices
@@ -11,9 +13,6 @@ from factory.prior.scm.linear import in_blocks, mix
 from factory.prior.scm.model import Mechanism
 
 KINDS = ("sampled", "decision_tree", "extra_trees", "random_forest", "xgboost")
-FIT_ROWS = 64
-FIT_INPUTS = 6
-FIT_OUTPUTS = 6
 
 
 @register
@@ -26,24 +25,29 @@ class Tree(Mechanism):
     )
     depth: int = integer(1, 8, default=(2, 4))
     trees: int = integer(1, 16, default=(2, 3))  # in an ensemble
+    # The most support rows, inputs and outputs that one fit takes. A wider layer mixes the outputs.
+    fit_rows: int = integer(4, 100_000, default=64)
+    fit_inputs: int = integer(1, 256, default=6)
+    fit_outputs: int = integer(1, 64, default=24)
+    bins: int = integer(2, 256, default=16)  # the thresholds that XGBoost tries per input
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         if self.kind == "sampled":
             units = draws.below(len(inputs), width, self.trees, self.depth)
             thresholds = inputs[units, draws.below(draws.n_support, *units.shape)]
             return _oblivious(inputs, units, thresholds, draws.weights(width, self.trees, 2**self.depth))
-        return in_blocks(lambda sources, size: self._fitted(sources, size, draws), inputs, width, FIT_INPUTS, draws)
+        return in_blocks(functools.partial(self._fitted, draws=draws), inputs, width, self.fit_inputs, draws)
 
     def _fitted(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         # scikit-learn and xgboost take a second to import, which only a process that fits trees should pay.
         from factory.prior.scm.tree_fitting import fit_and_predict
 
-        sample = inputs[:, : min(FIT_ROWS, draws.n_support)]
+        sample = inputs[:, : min(self.fit_rows, draws.n_support)]
         # A noisy random teacher: trees fitted to noise alone spend their splits on single rows.
-        targets = np.tanh(2 * mix(sample, min(width, FIT_OUTPUTS), draws))
+        targets = np.tanh(2 * mix(sample, min(width, self.fit_outputs), draws))
         targets += 0.5 * draws.weights(*targets.shape)
         rows = np.ascontiguousarray(inputs.T)
-        fitted = fit_and_predict(self.kind, self.depth, self.trees, rows, targets.T, draws.rng)
+        fitted = fit_and_predict(self.kind, self.depth, self.trees, self.bins, rows, targets.T, draws.rng)
         outputs = np.ascontiguousarray(fitted.T, np.float32)
         return outputs if len(outputs) == width else mix(outputs, width, draws, sparsity=2)
 

@@ -12,11 +12,11 @@ from factory.prior.draws import Floats
 
 
 def fit_and_predict(
-    kind: str, depth: int, trees: int, x: Floats, targets: Floats, rng: np.random.Generator
+    kind: str, depth: int, trees: int, bins: int, x: Floats, targets: Floats, rng: np.random.Generator
 ) -> NDArray[Any]:
     """Fit `targets` [n, outputs] on the first n rows of `x` [rows, inputs], and predict every row."""
     if kind == "xgboost":
-        return _boost(depth, trees, x, targets).reshape(len(x), -1)
+        return _boost(depth, trees, bins, x, targets).reshape(len(x), -1)
     # The forest classes spend milliseconds on joblib and validation, so their trees are averaged here.
     count = 1 if kind == "decision_tree" else trees
     state = np.random.RandomState(rng.bit_generator)
@@ -36,9 +36,9 @@ def _grow(kind: str, depth: int, x: Floats, targets: Floats, state: np.random.Ra
     return tree.tree_.predict(x).reshape(len(x), -1)
 
 
-def _boost(depth: int, rounds: int, x: Floats, targets: Floats) -> NDArray[Any]:
+def _boost(depth: int, rounds: int, bins: int, x: Floats, targets: Floats) -> NDArray[Any]:
     data = xgboost.DMatrix(x[: len(targets)], targets, nthread=1)
-    settings = {"max_depth": depth, "eta": 0.6, "max_bin": 16, "base_score": 0, "nthread": 1}
+    settings = {"max_depth": depth, "eta": 0.6, "max_bin": bins, "base_score": 0, "nthread": 1}
     booster = xgboost.Booster(settings | {"multi_strategy": "multi_output_tree"}, [data])
     for iteration in range(rounds):
         booster.update(data, iteration)
