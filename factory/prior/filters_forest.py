@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.prior.draws import Floats, Indices
-from factory.prior.kernels import kernel
+from factory.prior.kernels import kernel, whole_registers
 from factory.prior.table import Table
 
 DEPTH = 6
 SPLITS = 2**DEPTH - 1
-LANES = 8  # rows are padded to whole SIMD registers, since the kernels work along them
 LEAST_RANGE = np.float32(1e-7)  # of a feature within a node, for it to be split
 
 finite_kernel = functools.partial(kernel, fastmath={"nnan", "nsz"})  # with no NaN to mind, min and max are SIMD
@@ -24,7 +23,7 @@ class Forest:
     """
 
     def __init__(self, table: Table, rows: int) -> None:
-        self._x = np.zeros((rows, -(-table.width // LANES) * LANES), np.float32)
+        self._x = np.zeros((rows, whole_registers(table.width)), np.float32)
         self._x[:, : table.width] = table.x[:, :rows].T
         y = table.y[:rows].astype(float)
         self._slots = y.astype(np.intp) if table.n_classes else np.zeros(rows, np.intp)
@@ -111,9 +110,12 @@ def _best_split(
     features, outputs = x.shape[1], len(totals) - 1
     counts, scores, low, high = work[outputs], work[-3], work[-2], work[-1]  # the rows before hold the left sums
     work[:-2], low[:], high[:] = 0, np.float32(3e38), np.float32(-3e38)
-    for row in rows:
+    last = len(rows) - 1
+    for place in range(0, len(rows), 4):  # four rows at once wait less for `low` and `high` to be stored
+        a, b, c, d = rows[place], rows[min(place + 1, last)], rows[min(place + 2, last)], rows[min(place + 3, last)]
         for feature in range(features):
-            low[feature], high[feature] = min(low[feature], x[row, feature]), max(high[feature], x[row, feature])
+            four = x[a, feature], x[b, feature], x[c, feature], x[d, feature]
+            low[feature], high[feature] = min(low[feature], min(*four)), max(high[feature], max(*four))
     thresholds = high
     for feature in range(features):
         extent = high[feature] - low[feature]

@@ -48,6 +48,11 @@ def summing_kernel(function: F) -> F:
     return kernel(function, fastmath={"reassoc"})
 
 
+def whole_registers(length: int) -> int:
+    """`length` padded so that a short loop over float32 values leaves no remainder to run without SIMD."""
+    return -(-length // 8) * 8
+
+
 class _CheckedCache(FunctionCache):
     """One file for each compilation, named by all that went into it. A file that fails its checksum is made again."""
 

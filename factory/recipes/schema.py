@@ -142,7 +142,8 @@ def _parse_json(text: str) -> Recipe:
 
 def _hidden_units(scm: Any) -> int:
     """The most that an SCM holds at once, apart from those that grow with the features."""
-    return max(scm.layered.width[1] * scm.layered.layers[1], 2 * scm.hybrid.effects[1], scm.gp.points[1])
+    graph = scm.graph.nodes[1] * scm.graph.latent[1] if scm.family["graph"] else 0
+    return max(scm.layered.width[1] * scm.layered.layers[1], 2 * scm.hybrid.effects[1], scm.gp.points[1], graph)
 
 
 def section_at(schema: type[Recipe], path: tuple[str, ...]) -> type[Section] | None:

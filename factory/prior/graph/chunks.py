@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from factory.prior.draws import Floats
 
-CHUNK_ROWS = 512
+CHUNK_ROWS = 1024
 
 
 def in_chunks(function: Callable[[Floats], NDArray[Any]], x: Floats) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from factory.prior.draws import Floats, Indices
-from factory.prior.graph.polynomials import exp2, fused_kernel, log2
+from factory.prior.graph.polynomials import exp2, fused_kernel, log2, rough_power
 
 
 @fused_kernel
@@ -22,11 +22,19 @@ def powered_distances(x: Floats, centres: Floats, p: float) -> Floats:
 
 @fused_kernel
 def nearest(x: Floats, centres: Floats, p: float) -> Indices:
-    """Each row's nearest centre; the first, if several are as near."""
-    distances = powered_distances(x, centres, p)
-    least, chosen = distances[0], np.zeros(x.shape[1], np.intp)
-    for centre in range(1, len(distances)):
-        for row in range(len(chosen)):
-            chosen[row] = centre if distances[centre, row] < least[row] else chosen[row]
-            least[row] = min(least[row], distances[centre, row])
+    """Each row's nearest centre; the first, if several are as near.
+
+    Only the order of the distances counts, so `rough_power` serves. It shifts a border between two cells a little.
+    """
+    units, rows = x.shape
+    power = np.float32(p)
+    chosen, least, sums = np.zeros(rows, np.intp), np.full(rows, 3e38, np.float32), np.zeros(rows, np.float32)
+    for centre in range(centres.shape[1]):
+        for unit in range(units):
+            position = centres[unit, centre]
+            for row in range(rows):
+                sums[row] += rough_power(abs(x[unit, row] - position), power)
+        for row in range(rows):
+            chosen[row] = centre if sums[row] < least[row] else chosen[row]
+            least[row], sums[row] = min(least[row], sums[row]), 0
     return chosen

@@ -1,6 +1,6 @@
 """Logarithms, powers and cosines as float32 polynomials, which the compiler turns into SIMD inside a kernel's loop.
 
-A call to the maths library would keep the loop scalar. Each is accurate to about 1e-4 or better.
+A call to the maths library would keep the loop scalar. All but `rough_power` are accurate to 1e-4 or better.
 """
 
 import functools
@@ -43,6 +43,17 @@ def exp2(x: np.float32) -> np.float32:
 @fused_kernel
 def exp(x: np.float32) -> np.float32:
     return exp2(f32(x) * f32(1.442695))
+
+
+@fused_kernel
+def rough_power(x: np.float32, p: np.float32) -> np.float32:
+    """x^p for x ≥ 0, with log₂ and exp₂ taken as straight between powers of 2, as a float's bits are.
+
+    It rises with x as x^p does, and is the exact power of a number within 6% of x if p ≥ 1, or 13% if p = ½.
+    """
+    one = f32(127 << MANTISSA_BITS)
+    bits = p * f32(f32(x).view(i32)) + (f32(1) - p) * one
+    return i32(min(max(bits, f32(1 << MANTISSA_BITS)), f32(227 << MANTISSA_BITS))).view(f32)
 
 
 @fused_kernel

@@ -86,9 +86,12 @@ class Sampler:
 
     def weights(self, vectors: int, length: int) -> Floats:
         """[vectors, length] positive weights that follow a noisy power law, shuffled, with a mean square of 1."""
-        decays, noises = self.share("weight_decay", vectors), self.share("weight_noise", vectors)
+        if vectors == 1:  # NumPy draws a lone number several times faster than an array of one
+            shares = np.array([[self.share("weight_decay")], [self.share("weight_noise")]])
+        else:
+            shares = np.array([self.share("weight_decay", vectors), self.share("weight_noise", vectors)])
         start = self._reserve(2 * vectors * length)
-        return _power_laws(decays, *self._knobs.weight_decay, noises, *self._knobs.weight_noise, length, start)
+        return _power_laws(shares, *self._knobs.weight_decay, *self._knobs.weight_noise, length, start)
 
     def fitting_rows(self, x: Floats) -> int:
         """How many rows of [units, rows], from the first, a function may be fitted on."""
@@ -129,16 +132,16 @@ def _draw_distinct(count: int, total: int, start: int) -> Indices:
 
 @fused_kernel
 def _power_laws(
-    decays: NDArray[np.float64],
+    shares: NDArray[np.float64],
     least_decay: float,
     most_decay: float,
-    noises: NDArray[np.float64],
     least_noise: float,
     most_noise: float,
     length: int,
     start: int,
 ) -> Floats:
-    """`decays` and `noises` are shares of their ranges."""
+    """`shares` places each vector in the range of decays, and in that of noises."""
+    decays, noises = shares[0], shares[1]
     vectors, cells = len(decays), len(decays) * length
     laws = normals(start, cells).reshape(vectors, length)
     uniform = uniforms(start + cells, cells).reshape(vectors, length)

@@ -7,7 +7,7 @@ from factory.prior.draws import Floats, Indices
 from factory.prior.graph.chunks import in_chunks
 from factory.prior.graph.functions.base import NodeFunction
 from factory.prior.graph.sampler import Sampler, position
-from factory.prior.kernels import kernel
+from factory.prior.kernels import kernel, whole_registers
 from factory.prior.knobs import Span, integer_span
 from factory.prior.registry import register
 
@@ -22,8 +22,8 @@ class Trees(NodeFunction):
     def apply(self, x: Floats, width: int, sampler: Sampler) -> Floats:
         trees, depth = round(sampler.log_number("trees", self.trees)), sampler.integer("depth", self.depth)
         units, thresholds = _splits(x, sampler.fitting_rows(x), sampler.uniform(trees, depth, 2))
-        leaves = sampler.normal(trees, 2**depth, width)
-        return in_chunks(lambda chunk: _mean_leaf(chunk, units, thresholds, leaves), x)
+        leaves = sampler.normal(trees, 2**depth, whole_registers(width))
+        return in_chunks(lambda chunk: _mean_leaf(chunk, units, thresholds, leaves)[:width], x)
 
 
 @kernel
