@@ -46,6 +46,8 @@ def parse_uri(uri: str) -> Address:
         or os.getenv("AWS_ENDPOINT_URL")
         or profile_endpoint
     )
+    if "@" in (endpoint or ""):  # botocore's errors quote the endpoint
+        raise ReleaseError("keep credentials out of the S3 endpoint: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     return Address(
         bucket=bucket,
         prefix=prefix and f"{prefix}/",

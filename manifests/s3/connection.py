@@ -97,5 +97,7 @@ def cause(error: Exception) -> str:
     """The store's error code, without the body of its reply, which can quote an access key."""
     if isinstance(error, exceptions.ClientError):
         return f"{error.response['Error'].get('Code')} during {error.operation_name}"
+    if isinstance(error.__context__, ValueError) and "Invalid header" in str(error):  # which quotes the header
+        return "an AWS key or token has a line break in it, perhaps at its end"
     found = re.search(r"AWS Error (.+?) during (\w+)", str(error))
     return f"{found[1]} during {found[2]}" if found else str(error).partition("\n")[0]

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import traceback
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -113,6 +114,23 @@ def test_the_endpoint_can_be_given_in_the_uri(s3, monkeypatch):
 def test_credentials_in_a_uri_are_refused_without_being_repeated(s3, uri):
     assert "hush" not in refusal("build", "--out", uri) + refusal("inspect", uri)
     assert not s3.log()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("AWS_SESSION_TOKEN", "hush\r", "line break"),  # as a .env file from Windows leaves it
+        ("AWS_ACCESS_KEY_ID", "hush\r", "line break"),
+        ("AWS_ENDPOINT_URL", "http://key:hush@127.0.0.1:{port}", "keep credentials out"),
+    ],
+)
+def test_a_failed_write_repeats_no_credential_from_the_environment(s3, monkeypatch, name, value, cause):
+    monkeypatch.setattr(client, "_connections", {})
+    monkeypatch.setattr(client, "RETRY_SECONDS", 0)
+    monkeypatch.setenv(name, value.format(port=s3.port))
+    with pytest.raises(ReleaseError, match=cause) as caught:
+        open_storage(s3.new_uri()).write("a", b"a")
+    assert "hush" not in "".join(traceback.format_exception(caught.value.with_traceback(None)))
 
 
 def test_a_missing_bucket_and_a_foreign_prefix_are_refused(s3):
