@@ -3,7 +3,6 @@
 import bz2
 import csv
 import gzip
-import lzma
 import uuid
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -86,7 +85,6 @@ AS_BYTES = {
     "r-table.tsv": lambda f: as_r_writes(f, sep="\t", index_label=False).encode(),
     "ids.csv": lambda f: with_ids(f).to_csv(index=False).encode(),
     "gzip.csv.gz": lambda f: gzip.compress(f.to_csv().encode()),
-    "xz.csv.xz": lambda f: lzma.compress(f.to_csv().encode()),
     "zstd.csv.zst": lambda f: pa.compress(f.to_csv().encode(), "zstd", asbytes=True),
     "plain.parquet": lambda f: f.to_parquet(),
     "indexed.parquet": lambda f: f.set_axis(np.arange(len(f))[::-1] ** 2).to_parquet(),
@@ -105,11 +103,10 @@ def test_a_table_gives_one_result_however_it_is_saved(tmp_path, seed):
     frame, x, y = random_table(seed)
     for name, save in AS_BYTES.items():
         (tmp_path / name).write_bytes(save(frame))
-    frame.to_csv(tmp_path / "zipped.csv.zip")
     in_parts(frame, tmp_path / "spark.parquet", ".snappy.parquet")
     in_parts(frame, tmp_path / "spark-csv", ".csv.gz")
     tables = load_tables(tmp_path)
-    assert len(tables) == len(AS_BYTES) + 3
+    assert len(tables) == len(AS_BYTES) + 2
     for table in [*tables, *load_tables(tmp_path / "spark-csv")]:
         np.testing.assert_array_equal(table.x, x, err_msg=table.name, strict=True)
         np.testing.assert_array_equal(table.y, y, err_msg=table.name, strict=True)
@@ -167,7 +164,7 @@ def test_every_flat_type_of_parquet_is_read(tmp_path, column, expected):
     np.testing.assert_array_equal(load_tables(tmp_path)[0].x[:2, 0], expected)
 
 
-@pytest.mark.parametrize("name", ["excel.csv", "gzip.csv.gz", "xz.csv.xz", "indexed.parquet", "spaced.arff"])
+@pytest.mark.parametrize("name", ["excel.csv", "gzip.csv.gz", "zstd.csv.zst", "indexed.parquet", "spaced.arff"])
 def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path, name):
     rng, whole, refusals = np.random.default_rng(0), AS_BYTES[name](random_table(1)[0]), []
     for trial in range(40):

@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from factory.cli.table_options import table_options
 from factory.errors import FactoryError
@@ -63,14 +65,13 @@ SAVED = {
     "capitals in the header": CLEAN.replace("target", "Target"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308", 6),
     "a stray spelling": CLEAN.replace("Bern", "bern", 1).replace("yes", "YES", 3),
-    "a space before each quote": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "a name that wraps": CLEAN.replace("town", '"home\ntown"', 1),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "a note below": CLEAN + "Source: the town hall,,\n",
     "a total": CLEAN + f"{np.nansum(SIZE)},Total,24\n",
     "a total and an average": CLEAN + f"{np.nansum(SIZE)},Grand total:,\n{np.nanmean(SIZE):.1f},Average,8\n",
     "an unlabelled row": CLEAN + "5.5,Bern,\n",
-    **{f"missing as {mark}": FRAME.to_csv(index=False, na_rep=mark) for mark in ("?", "NA", "None", "-")},
+    **{f"missing as {mark}": FRAME.to_csv(index=False, na_rep=mark) for mark in ("?", "NA", "None", "-", "-Infinity")},
 }
 
 
@@ -91,6 +92,13 @@ def test_dates_and_decimals_in_parquet_are_numbers(tmp_path):
     frame = FRAME.assign(size=[Decimal(row) / 4 for row in range(ROWS)], town=pd.date_range("2020", periods=ROWS).date)
     table = load_frame(tmp_path, frame)
     assert table.x[2].tolist() == [0.5, 2 * 86_400] and not table.categorical.any()
+
+
+def test_categories_of_pandas_that_are_numbers_stay_categories(tmp_path):
+    table = load_frame(
+        tmp_path, pd.DataFrame({"zip": [10115, 80331] * 12, "target": [*range(3, 9)] * 4}, dtype="category")
+    )
+    assert (table.x[:2, 0].tolist(), table.categorical.tolist(), table.n_classes) == ([0, 1], [True], 6)
 
 
 def test_categories_that_resemble_each_other_or_numbers_stay_categories(tmp_path):
@@ -145,7 +153,7 @@ REFUSED = {
     "no column 'target'.*--target": ("table.csv", CLEAN.replace("target", "label")),
     "2 columns are named 'target'": ("table.csv", CLEAN.replace("size", "target")),
     "column 'size' holds numbers, but line 3 has '#DIV/0!'": ("table.csv", CLEAN.replace("1100.25", "#DIV/0!")),
-    "line 26 has 2 cells": ("table.csv", CLEAN + "7.5,Be"),
+    "Row #26: Expected 3 columns, got 2: 7.5,Be": ("table.csv", CLEAN + "7.5,Be"),
     "line 26 repeats the header": ("table.csv", CLEAN + CLEAN),
     "'1,250' on line 2 of column 'a' could be 1250 or 1.25": ("table.csv", "a;target\n" + "1,250;x\n900;y\n" * 6),
     "'m' on line 3 of column 'town' could be 'M'": ("table.csv", CLEAN.replace("Bern", "m", 1).replace("Bern", "M")),
@@ -159,8 +167,8 @@ REFUSED = {
         "a,target\n" + "01/02/2024,x\n03/04/2024,y\n" * 6,
     ),
     "'2024-02-30' on line 3 of column 'a' is no date": ("table.csv", "a,target\n" + "2024-02-01,x\n2024-02-30,y\n" * 6),
-    "'Total' on line 26 could be a total or a row of data": ("table.csv", CLEAN + "7.5,Total,yes\n"),
-    "line 2 has 3 cells, but the header names 2": ("table.csv", "a,target\n" + "1,5,x\n2,25,y\n" * 6),
+    r"line 2 has '\(9.50\)'": ("table.csv", with_target(["(9.50)", "1.50", "2.50"]).to_csv()),
+    "Row #2: Expected 2 columns, got 3": ("table.csv", "a,target\n" + "1,5,x\n2,25,y\n" * 6),
     "line 2 has '40kg': move the unit": ("table.csv", with_target([f"{n}kg" for n in range(40, 80)]).to_csv()),
     "line 3 opens a quote": ("table.csv", CLEAN.replace(",None", ',"None', 1)),
     "line 6 has '#REF!'": ("table.csv", CLEAN.replace("Zürich", '"Zü\nrich"', 1).replace("1200.25", " \n#REF!")),
@@ -172,7 +180,7 @@ REFUSED = {
     "24 different texts in 24 rows": ("table.csv", FRAME.assign(target=[f"up to {n}" for n in range(ROWS)]).to_csv()),
     "identifier 'Id', which --keep-column": ("table.csv", "Id,target\n" + "".join(f"{n},{n % 2}\n" for n in range(20))),
     "'1,5' on line 7 of column 'size' is not a number": ("table.arff", ARFF + "@data\n'1,5',Bern,no\n"),
-    "line 8 has 2 cells": ("table.arff", ARFF + "@data\n% none\n1,Bern\n"),
+    "Row #8: Expected 3 columns, got 2": ("table.arff", ARFF + "@data\n% none\n1,Bern\n"),
     "line 4 is no numeric, nominal, string or date": ("table.arff", ARFF.replace("string", "relational") + "@data"),
     "no @data": ("table.arff", ARFF),
     "Truncated": ("table.csv.gz", gzip.compress(CLEAN.encode())[:-30]),
@@ -264,6 +272,16 @@ def test_identifiers_are_left_out_and_features_are_not(tmp_path, file):
     assert load_text(tmp_path, content, file, keep=["X"]).x[:, 1].tolist() == list(range(300))
 
 
+def test_a_forest_scores_at_chance_on_noise_beside_an_id(tmp_path):
+    def auc(**options):
+        table = load_text(tmp_path, NOISE.assign(Id=range(1, 301)).to_csv(index=False), **options)
+        forest, folds = RandomForestClassifier(10, random_state=0), StratifiedKFold(3, shuffle=True, random_state=0)
+        return cross_val_score(forest, table.x, table.y, cv=folds, scoring="roc_auc").mean()
+
+    assert auc() == pytest.approx(0.5, abs=0.1)
+    assert auc(keep=["Id"]) > 0.99
+
+
 @pytest.mark.parametrize("header", ["store,sales,label", ",store,sales,label", "Sales,,\nstore,sales,label"])
 def test_a_row_that_holds_the_word_target_is_not_the_header(tmp_path, header):
     index = "0," if header.startswith(",") else ""
@@ -288,11 +306,6 @@ def test_a_file_without_a_header_is_refused(tmp_path):
         (["No", "NO", "Yes", "yes"], [0, 0, 1, 1], 2),
         (["Cat", "Cat", "cat", "DOG", "Dog", "Dog"], [0, 0, 0, 1, 1, 1], 2),
         (["True", "1", "F", "false", "0"], [1, 1, 0, 0, 0], 2),
-        (
-            [f"({-n}.50)" if n < 0 else f"{n}.50" for n in range(-9, 30)],
-            [n + np.sign(n + 0.5) / 2 for n in range(-9, 30)],
-            0,
-        ),
         (["AA", "Aa", "aa"], [0, 1, 2], 3),
         ([f"₹{n:,}" for n in range(1200, 9000, 70)], range(1200, 9000, 70), 0),
         ([f"{n} ₽" for n in range(100, 900, 7)], range(100, 900, 7), 0),
@@ -314,10 +327,12 @@ def test_na_among_words_is_a_missing_label(tmp_path):
 def test_totals_are_left_out_but_a_category_named_total_is_not(tmp_path):
     frame = pd.DataFrame({"shop": ["Shell", "Esso"] * 12, "target": np.arange(ROWS) * 1.5})
     for file, save in FORMATS.items():
-        for title in ("Total", "Total sales", None):
+        for title in ("Total", "Total sales", "Summe", None):
             total = pd.DataFrame({"shop": [title], "target": [frame["target"].sum()]})
-            table = load_text(tmp_path, save(pd.concat([frame, total], ignore_index=True)), file)
-            assert table.y.tolist() == frame["target"].tolist()
+            count = pd.DataFrame({"shop": ["Count"], "target": [ROWS]})
+            for parts in ([frame, total], [total, frame], [frame, total, count]):
+                table = load_text(tmp_path, save(pd.concat(parts, ignore_index=True)), file)
+                assert table.y.tolist() == frame["target"].tolist()
         assert len(load_text(tmp_path, save(frame.replace("Esso", "Total")), file).y) == ROWS
 
 
@@ -327,7 +342,7 @@ def test_large_numbers_that_lie_close_together_stay_apart(tmp_path, first):
     table = load_frame(
         tmp_path, pd.DataFrame({"a": times, "b": [0, *times[1:]], "target": times}), target_kind="quantity"
     )
-    assert table.x[:, 0].tolist() == table.y.tolist() == list(range(120))
+    assert table.x[:, 0].tolist() == table.y.tolist() == list(range(-59, 61))
     assert len(np.unique(table.x[:, 1])) == 120
 
 
@@ -338,14 +353,26 @@ def test_large_numbers_that_lie_close_together_stay_apart(tmp_path, first):
         "%Y/%m/%d %H:%M",
         "%d.%m.%Y %H:%M",
         "%m/%d/%y %I:%M %p",
-        "%d %b %Y %H:%M",
-        "%B %d, %Y %H:%M",
+        "%d-%b-%y %H:%M",
+        "%d.%m.%y %H:%M:%S",
+        "%Y-%m-%d %H:%M:%S UTC",
     ],
 )
 def test_dates_in_text_are_seconds_from_the_earliest(tmp_path, form):
     dates = pd.date_range("2023-12-25", periods=ROWS, freq="30h").strftime(form)
     table = load_text(tmp_path, FRAME.assign(size=dates).to_csv(index=False))
     assert table.x[:, 0].tolist() == [30 * 3600 * row for row in range(ROWS)]
+
+
+@pytest.mark.parametrize("times", [("9:30", "38:00"), ("09:30:00", "38:00:00"), ("0 days 01:00:00", "1 days 05:30:00")])
+def test_durations_in_text_are_seconds_from_the_shortest(tmp_path, times):
+    assert load_text(tmp_path, FRAME.assign(size=times * 12).to_csv(index=False)).x[:2, 0].tolist() == [0, 28.5 * 3600]
+
+
+@pytest.mark.parametrize("form", ["Day {}", "{}th", "{}A", "1.2.{}"])
+def test_names_with_numbers_in_them_are_categories(tmp_path, form):
+    table = load_text(tmp_path, NOISE.assign(a=[form.format(row % 30) for row in range(300)]).to_csv(index=False))
+    assert table.categorical.tolist() == [True] and len(np.unique(table.x)) == 30
 
 
 def test_arff_keeps_fractions_dates_quotes_and_sparse_rows(tmp_path):

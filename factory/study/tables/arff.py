@@ -23,16 +23,16 @@ DATE_FIELDS |= {"EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"}
 
 def read_arff(text: str) -> Cells:
     """The rows below `@data`, dense or sparse."""
-    data = re.search(r"^[ \t]*@data\b.*\n?", text, re.IGNORECASE | re.MULTILINE)
+    data = re.search(r"^[ \t]*@data\b.*", text, re.IGNORECASE | re.MULTILINE)
     if not data:
         raise FactoryError("it has no @data line")
     attributes = _attributes(text[: data.start()])
-    body = _plain_quotes(text[data.end() :] + "\n")
+    body = _plain_quotes(text[data.end() :])
     if "{" in body:
         zeros = [_nominal_values(kind)[0] if kind.startswith("{") else "0" for _, kind, _ in attributes]
         body = re.sub(r"(?m)^[ \t]*\{(.*)\}[ \t]*$", lambda row: _dense_row(row[1], zeros), body)
     names = [name for name, _, _ in attributes]
-    first_line = text.count("\n", 0, data.start()) + 2
+    first_line = text.count("\n", 0, data.start()) + 1
     cells = split_rows(body, names, first_line, quote_char="'", escape_char="\\")
     columns = [
         _declared(column, *attribute, cells.place)
@@ -94,8 +94,7 @@ def _dense_row(pairs: str, zeros: list[str]) -> str:
 def _declared(column: pa.ChunkedArray, name: str, kind: str, pattern: str, place: Place) -> pa.ChunkedArray:
     """The column in its declared type. Fractions under `integer` are kept, as Weka keeps them."""
     text = pc.utf8_trim_whitespace(column)
-    missing = pc.is_in(text, pa.array(["?", ""]))
-    text = pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
+    text = pc.if_else(pc.is_in(text, pa.array(["?", ""])), None, text)
 
     def refuse_unread(unread: pa.ChunkedArray, expected: str) -> None:
         if (row := pc.index(pc.and_(unread, text.is_valid()), True).as_py()) >= 0:

@@ -30,7 +30,7 @@ def category_codes(text: Text, *, typed: bool, is_target: bool, na_among_numbers
     if not typed:
         na_is_name = _is_na_a_name(text, names, is_target, na_among_numbers)
         names = names[~names.isin(MISSING_IN_CSV) | (names.eq("NA") & na_is_name)]
-    if len(names) <= MOST_NAMES:
+    if 0 < len(names) <= MOST_NAMES:
         counts = text.counts()[names.index]
         names = _one_spelling(names, counts)
         if is_target or not typed:
@@ -60,18 +60,15 @@ def _is_na_a_name(text: Text, names: pd.Series, is_target: bool, na_among_number
 def _one_spelling(names: pd.Series, counts: pd.Series) -> pd.Series:
     """Male, male and MALE are one name, and so are True and 1. The vowels hid and hId stay two."""
     lower = names.str.lower()
-    spellings = set(lower)
-    if spellings <= {*TRUE, *FALSE} and spellings & {"true", "yes"} and spellings & {"false", "no"}:
+    if lower.isin(TRUE + FALSE).all() and lower.isin(TRUTH_WORDS).any():
         return lower.isin(TRUE).astype("string")
-    if len(spellings) == len(names):
+    if lower.is_unique:
         return names
     is_usual_case = (names == lower) | (names == names.str.upper()) | (names == names.str.title())
     is_word = (is_usual_case | (names == names.str.capitalize())) & (names.str.len() >= SHORTEST_WORD)
-    words = names[is_word | lower.isin(TRUTH_WORDS)]
-    commonest = {
-        word.lower(): word for word in counts[words.index].groupby(words).sum().sort_values(kind="stable").index
-    }
-    return names.mask(names.index.isin(words.index), lower.map(commonest))
+    words = lower.where(is_word | lower.isin(TRUTH_WORDS), names)
+    commonest = counts[names.sort_values().index].groupby(words).transform("idxmax")
+    return names[commonest].set_axis(commonest.index)
 
 
 def _refuse_strays(text: Text, names: pd.Series, counts: pd.Series) -> None:

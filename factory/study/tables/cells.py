@@ -29,7 +29,6 @@ class Cells:
         typed: Whether the format tells text from numbers and from missing cells, which CSV does not.
         decimal_point: Whether `1.234` is a fraction where nothing in the table shows its decimal mark.
         index: The columns that pandas saved as its index.
-        partitions: The columns that come from the names of folders, which have no types in any format.
     """
 
     table: pa.Table
@@ -37,7 +36,6 @@ class Cells:
     typed: bool = True
     decimal_point: bool = True
     index: tuple[str, ...] = ()
-    partitions: tuple[str, ...] = ()
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
         if kept.all():
@@ -79,6 +77,10 @@ class Text:
 
 def is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_large_string(column.type))
+
+
+def has_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
 
 
 def is_blank(column: pa.ChunkedArray) -> NDArray[np.bool_]:

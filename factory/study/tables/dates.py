@@ -1,74 +1,45 @@
 """Dates, times of day and durations that were saved as text."""
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from factory.errors import FactoryError
 from factory.study.tables.cells import Text
 from factory.study.tables.numbers import MISSING
 
-CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
-ISO_DATE = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:[T ]{CLOCK} ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
-ISO_MONTH = r"(?:19|20)\d\d-(?:0\d|1[0-2])"
-MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
-DAY = rf"\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d?[- ]{MONTH}[- ]\d\d(?:\d\d)?|{MONTH} \d\d?, \d{{4}}"
-LOCAL_DATE = rf"(?:{DAY})(?: {CLOCK})?"
-DURATION = rf"(?:-?\d+ days? \+?)?{CLOCK}|-?\d+ days"
-DAY_FIRST = ("%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-MONTH_FIRST = ("%m %d %Y", "%m %d %y")
+# Only how one starts. Unlike Excel's 31.01.24, the version 1.2.24 is none.
+DATE_OR_TIME = r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\w{1,3}[-/]\d\d|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d|\d\d?:\d\d"
+# Programs write ISO 8601, and Excel writes what its locale shows.
+DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y"]
+DAYS += ["%d-%m-%Y", "%m-%d-%Y", "%d-%b-%y", "%d-%b-%Y"]
+CLOCKS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+DURATION = r"(?:-?\d+ days? \+?)?\d+:\d\d(?::\d\d(?:\.\d+)?)?|-?\d+ days"
+FORMS = ("ISO8601", *DAYS, *CLOCKS, *(f"{day} {clock}" for day in DAYS for clock in CLOCKS))
 
 
-def written_dates(text: Text) -> NDArray[np.float64] | None:
-    """Seconds from the earliest cell, or None unless the column holds dates."""
-    written = text.values[~text.values.str.lower().isin(MISSING)]
-    if written.empty:
+def written_dates(text: Text) -> pd.Series | None:
+    """Each distinct value's seconds from the earliest, or None unless the column holds dates."""
+    written = text.values[~text.values.str.lower().isin(MISSING)].str.removesuffix(" UTC")
+    if written.str.fullmatch(f"(?:{DURATION})").all():
+        durations = pd.to_timedelta(written.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True))
+        return (durations - durations.min()).dt.total_seconds()
+    dates = written[written.str.match(f"(?:{DATE_OR_TIME})")]
+    if 2 * len(dates) <= len(written):
         return None
-    if written.str.fullmatch(ISO_MONTH).all():
-        return text.per_row(_from_earliest(_iso_dates(text, written)))
-    for pattern, parse in ((ISO_DATE, _iso_dates), (LOCAL_DATE, _local_dates), (DURATION, _durations)):
-        fits = written.str.fullmatch(f"(?:{pattern})")
-        if 2 * fits.sum() > len(written):
-            times = parse(text, written[fits]).reindex(written.index)
-            if times.isna().any():
-                raise FactoryError(
-                    f"{text.cell(times.isna().idxmax())} is no date or time like the others: "
-                    "write it as they are, or empty the cell"
-                )
-            return text.per_row(_from_earliest(times))
-    return None
+    readings = [_parse(written, form) for form in FORMS if _parse(dates[:5], form).notna().any()]
+    if not readings:
+        return None
+    best, *others = sorted(readings, key=pd.Series.count, reverse=True)
+    if best.isna().any():
+        raise FactoryError(f"{text.cell(best.isna().idxmax())} is no date or time like the others: mend or empty it")
+    for other in others:
+        if other.notna().all() and not other.equals(best):
+            value = other.ne(best).idxmax()
+            raise FactoryError(
+                f"{text.cell(value)} could be {best[value]:%Y-%m-%d} or {other[value]:%Y-%m-%d}: "
+                "write dates with the year first"
+            )
+    return (best - best.min()).dt.total_seconds()
 
 
-def _from_earliest(times: pd.Series) -> pd.Series:
-    return (times - times.min()).dt.total_seconds()
-
-
-def _iso_dates(text: Text, written: pd.Series) -> pd.Series:
-    return pd.to_datetime(written.str.replace(" ?UTC$", "Z", regex=True), format="ISO8601", errors="coerce", utc=True)
-
-
-def _local_dates(text: Text, written: pd.Series) -> pd.Series:
-    """Day or month first, whichever fits more of the cells."""
-    days = written.str.replace(f" {CLOCK}$", "", regex=True).str.replace("[-/., ]+", " ", regex=True)
-    day_first, month_first = _days(days, DAY_FIRST), _days(days, MONTH_FIRST)
-    if day_first.count() == month_first.count() == len(days) and (day_first != month_first).any():
-        value = (day_first != month_first).idxmax()
-        raise FactoryError(
-            f"{text.cell(value)} could be {day_first[value]:%Y-%m-%d} or {month_first[value]:%Y-%m-%d}: "
-            "write dates with the year first"
-        )
-    clocks = written.str.replace(f"^(?:{DAY}) ?", "", regex=True).replace("", "0:00")
-    return max(day_first, month_first, key=pd.Series.count) + _durations(text, clocks)
-
-
-def _days(days: pd.Series, formats: tuple[str, ...]) -> pd.Series:
-    return max((pd.to_datetime(days, format=form, errors="coerce") for form in formats), key=pd.Series.count)
-
-
-def _durations(text: Text, written: pd.Series) -> pd.Series:
-    """A time of day is the time since midnight."""
-    lower = written.str.lower()
-    clocks = lower.str.replace(r"^12(:.*[ap]m)$", r"0\1", regex=True).str.replace(" ?[ap]m$", "", regex=True)
-    with_seconds = clocks.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
-    afternoon = pd.to_timedelta(12 * lower.str.endswith("pm").astype(int), unit="h")
-    return pd.to_timedelta(with_seconds, errors="coerce") + afternoon
+def _parse(written: pd.Series, form: str) -> pd.Series:
+    return pd.to_datetime(written, format=form, errors="coerce", utc=True)

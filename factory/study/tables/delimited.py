@@ -10,11 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from factory.errors import FactoryError
 from factory.study.tables.cells import Cells, is_blank, no_target, positions_of
-from factory.words import count
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # lines
@@ -28,75 +26,47 @@ def read_delimited(text: str, target: str | None) -> Cells:
     delimiter, header_line, (header, *below) = _find_header(head, target)
     names = _column_names(header, list(filter(any, below)) or [header])
     body = "\n".join([*head[header_line:], rest])
-    if '"' in body and f'{delimiter} "' in body:  # Arrow sees a quote only straight after the delimiter
-        body = re.sub(rf'(?<![^{delimiter}\n]) *("(?:[^"]|"")*")', r"\1", body)
-    cells = split_rows(body, names, header_line + 1, delimiter=delimiter, newlines_in_values=True)
-    if target:
-        _refuse_repeated_header(cells, positions_of(target, names)[0])
+    cells = split_rows(body, names, header_line + 1, delimiter=delimiter)
+    if '"' in body and len(cells.table) < body.rstrip().count("\n") + 1:
+        _refuse_open_quote(body, delimiter, header_line + 1)
+    for position in positions_of(target, names) if target else ():
+        _refuse_repeated_header(cells, position)
     return replace(_without_empty_margins(cells), typed=False, decimal_point=delimiter == ",")
 
 
 def split_rows(text: str, names: list[str], first_line: int, **dialect: Any) -> Cells:
-    """Every row that is not blank, as text.
-
-    Args:
-        text: The rows, each of which ends with a line break.
-        names: The columns' names.
-        first_line: The line of the file on which `text` starts.
-        dialect: Arguments of Arrow's `ParseOptions`.
-    """
-    blank: list[int] = []
-    misshapen: list[pyarrow.csv.InvalidRow] = []
-
-    def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f" {DELIMITERS}"):
-            misshapen.append(row)
-            return "error"
-        blank.append(row.number - 1)
-        return "skip"
-
+    """The rows that are not blank. `text` starts on `first_line` of its file, and `dialect` is for `ParseOptions`."""
     keys = [str(position) for position in range(len(names))]  # names may repeat
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode() or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=on_other_width, **dialect),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        if not misshapen:
-            raise
-        row = misshapen[0]
-        line = _first_lines(text, first_line, dialect, row.number)[-1]
-        raise FactoryError(
-            f"line {line} has {count(row.actual_columns, 'cell')}, but the header names {len(names)}: "
-            f"mend or remove {row.text[:60]!r}"
-        ) from None
-    lines = np.delete(_first_lines(text, first_line, dialect, len(table) + len(blank)), blank)
-    empty = np.ones(len(table), bool)
-    for column in table.columns:
-        if empty.any():
-            empty[empty] = is_blank(column.filter(empty))
-    return Cells(table.rename_columns(names), lambda row: f"line {lines[row]}").where(~empty)
+    # Arrow's errors count from the first line, and it takes a line of spaces for a row of one cell.
+    lines = re.sub(r"\n[ \t]+(?=\n)", "\n", "\n" * (first_line - 1) + text + "\n")
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(lines.encode()),
+        pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(ignore_empty_lines=False, newlines_in_values=True, **dialect),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+    )
+
+    def place(row: int) -> str:
+        breaks_in_cells = sum(pc.sum(pc.count_substring(column[:row], "\n")).as_py() or 0 for column in table.columns)
+        return f"line {1 + row + breaks_in_cells}"
+
+    blank = np.all([is_blank(column) for column in table.columns], axis=0)
+    return Cells(table.rename_columns(names), place).where(~blank)
 
 
-def _first_lines(text: str, first_line: int, dialect: dict[str, Any], rows: int) -> NDArray[np.int64]:
-    """The line on which each of the first rows starts."""
-    if not dialect.get("newlines_in_values") or '"' not in text or text.count("\n") == rows:
-        return first_line + np.arange(rows)
-    # A cell runs over several lines. Arrow would let a quote that is never closed swallow the rows after it.
-    reader = csv.reader(io.StringIO(text), delimiter=dialect["delimiter"], strict=True)
-    starts = [first_line]
+def _refuse_open_quote(text: str, delimiter: str, first_line: int) -> None:
+    """Arrow lets a quote that is never closed swallow the rows after it."""
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), first_line
     try:
-        starts.extend(first_line + reader.line_num for _ in zip(range(rows), reader, strict=False))
+        for _ in reader:
+            line = first_line + reader.line_num
     except csv.Error:
-        raise FactoryError(f"line {starts[-1]} opens a quote that does not end with its cell: close it") from None
-    return np.array(starts[:rows])
+        raise FactoryError(f"line {line} opens a quote that does not end with its cell: close it") from None
 
 
 def _records(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
     """The rows, and the line on which each ends."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter)
     records = [([" ".join(cell.split("\n")).strip() for cell in row], reader.line_num) for row in reader]
     return [row for row, _ in records], [line for _, line in records]
 

@@ -2,9 +2,6 @@
 
 import csv
 import io
-import lzma
-import zipfile
-import zlib
 from pathlib import Path
 
 import pandas as pd
@@ -17,10 +14,7 @@ from factory.study.tables.cells import Cells
 from factory.study.tables.delimited import read_delimited
 
 FORMATS = (".parquet", ".csv", ".tsv", ".arff")
-ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-COMPRESSIONS = (*ARROW_CODECS, ".xz", ".zip")
-# zipfile raises a RuntimeError for a password or a method that it lacks.
-DAMAGED = (pa.ArrowException, csv.Error, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
+COMPRESSIONS = (".gz", ".bz2", ".zst", ".lz4")  # which Arrow knows by their suffix
 
 
 def name_and_format(path: Path) -> tuple[str, str | None]:
@@ -33,17 +27,16 @@ def read_file(path: Path, target: str | None) -> Cells:
     """The cells of a file. `target` tells the header of a CSV file from the titles above it."""
     _, file_format = name_and_format(path)
     if file_format is None:
-        raise FactoryError(f"its name ends in none of {', '.join(FORMATS)}: save it in one of these formats")
+        raise FactoryError(f"its name ends in none of {', '.join(FORMATS)}: unpack it, or save it as one of these")
     try:
-        if file_format == ".parquet":
-            source = pa.py_buffer(_decompressed(path)) if path.suffix.lower() in COMPRESSIONS else path
-            with pq.ParquetFile(source) as file:
-                return from_arrow(file.read())
-        text = io.TextIOWrapper(io.BytesIO(_decompressed(path)), encoding="utf-8-sig").read()
+        with pa.input_stream(path) as stream:
+            if file_format == ".parquet":
+                return from_arrow(pq.ParquetFile(stream.read_buffer()).read())
+            text = io.TextIOWrapper(io.BytesIO(stream.read()), encoding="utf-8-sig").read()
         return read_arff(text) if file_format == ".arff" else read_delimited(text, target)
     except UnicodeDecodeError as error:
         raise FactoryError("it is not UTF-8 text: save it again as UTF-8") from error
-    except DAMAGED as error:
+    except (OSError, pa.ArrowException, csv.Error) as error:
         raise FactoryError(str(error)) from error
 
 
@@ -53,11 +46,13 @@ def from_pandas(features: pd.DataFrame, target: pd.Series) -> Cells:
 
 def from_arrow(table: pa.Table) -> Cells:
     """With pandas' index first, where its CSV files have it."""
-    index = tuple(
-        name for name in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)
-    )
+    saved = table.schema.pandas_metadata or {}
+    index = tuple(name for name in saved.get("index_columns", ()) if isinstance(name, str))
+    # Parquet gives categories back as such only if they are text.
+    declared = {column["field_name"] for column in saved.get("columns", ()) if column["pandas_type"] == "categorical"}
     table = table.select(sorted(range(table.num_columns), key=lambda position: table.field(position).name not in index))
     columns = [_plain_type(name, column) for name, column in zip(table.column_names, table.columns, strict=True)]
+    columns = [c.dictionary_encode() if n in declared else c for n, c in zip(table.column_names, columns, strict=True)]
     return Cells(pa.table(columns, names=table.column_names), index=index)
 
 
@@ -71,22 +66,6 @@ def _plain_type(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     if ("string" not in str(kind) and "binary" not in str(kind)) or pa.types.is_dictionary(kind):
         return column
     try:
-        text = column.cast(pa.large_string())
-        text.validate(full=True)
+        return column.cast(pa.large_binary()).cast(pa.large_string())
     except pa.ArrowInvalid:
         raise FactoryError(f"column {name!r} holds bytes that are not UTF-8 text: remove it") from None
-    return text
-
-
-def _decompressed(path: Path) -> bytes:
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if not name.startswith("__MACOSX/") and name[-1] != "/"]
-            if len(members) != 1:
-                raise FactoryError(f"it holds {len(members)} files, not one: unpack it")
-            return archive.read(members[0])
-    if suffix in ARROW_CODECS:
-        with pa.input_stream(path, compression=ARROW_CODECS[suffix]) as stream:
-            return bytes(stream.read())
-    return lzma.decompress(path.read_bytes()) if suffix == ".xz" else path.read_bytes()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -44,9 +45,13 @@ def read_table(path: Path, target: str) -> Cells:
     if not files:
         raise FactoryError("its parts are empty")
     names = [str(file.relative_to(path)) for file in files]
-    parts = [_read_part(path, name, target) for name in names]
-    for name, part in zip(names, parts, strict=True):
-        if part.table.column_names != parts[0].table.column_names:
+    partitions, parts = [_partitions(name) for name in names], []
+    for name, keys in zip(names, partitions, strict=True):
+        try:
+            parts.append(read_file(path / name, None if target in keys else target))
+        except FactoryError as error:
+            raise FactoryError(f"in {name}, {error}") from error
+        if [*parts[-1].table.column_names, *keys] != [*parts[0].table.column_names, *partitions[0]]:
             raise FactoryError(f"{name} and {names[0]} have different columns, so they are not parts of one table")
     starts = np.cumsum([0, *(len(part.table) for part in parts)])
 
@@ -55,25 +60,21 @@ def read_table(path: Path, target: str) -> Cells:
         return f"{parts[part].place(row - starts[part])} of {names[part]}"
 
     table = pa.concat_tables([part.table for part in parts], promote_options="permissive")
+    for key in (key for key in partitions[0] if key not in parts[0].table.column_names):
+        column = pa.array([keys[key] for keys in partitions], pa.large_string())
+        with suppress(pa.ArrowInvalid):  # the name of a folder has no type
+            column = column.cast(pa.float64())
+        table = table.append_column(key, column.take(np.repeat(range(len(parts)), np.diff(starts))))
     return replace(parts[0], table=table, place=place)
 
 
-def _entries(folder: Path) -> list[Path]:
-    """In the order of their numbers, without bookkeeping such as _SUCCESS and checksums."""
-    entries = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "_")) or _is_partition(entry))
-    return sorted(entries, key=lambda entry: re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.name))
-
-
-def _is_partition(entry: Path) -> bool:
-    return "=" in entry.name and entry.is_dir()
-
-
 def _part_files(folder: Path) -> list[Path]:
+    """In the order of their numbers, without bookkeeping such as _SUCCESS and checksums."""
     files = []
-    for entry in _entries(folder):
-        if _is_partition(entry):
+    for entry in sorted(folder.iterdir(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry.name)):
+        if "=" in entry.name and entry.is_dir():
             files += _part_files(entry)
-        elif name_and_format(entry)[1] or PART.fullmatch(entry.name):
+        elif not entry.name.startswith((".", "_")) and (name_and_format(entry)[1] or PART.fullmatch(entry.name)):
             files.append(entry)
     return files
 
@@ -84,17 +85,7 @@ def _is_in_parts(folder: Path) -> bool:
     return bool(files) and (is_marked or all(PART.fullmatch(file.name) or file.parent != folder for file in files))
 
 
-def _read_part(folder: Path, name: str, target: str) -> Cells:
-    """With a column for each `key=value` folder that the part lies in."""
+def _partitions(name: str) -> dict[str, str | None]:
+    """The `key=value` folders that a part lies in."""
     levels = (level.partition("=") for level in Path(name).parent.parts)
-    partitions = {unquote(key): unquote(value) for key, _, value in levels}
-    try:
-        part = read_file(folder / name, None if target in partitions else target)
-    except FactoryError as error:
-        raise FactoryError(f"in {name}, {error}") from error
-    table = part.table
-    for key, value in partitions.items():
-        if key not in table.column_names:
-            cell = pa.scalar(None if value == NULL_PARTITION else value, pa.large_string())
-            table = table.append_column(key, pa.repeat(cell, len(table)))
-    return replace(part, table=table, partitions=tuple(partitions))
+    return {unquote(key): None if value == NULL_PARTITION else unquote(value) for key, _, value in levels}

@@ -13,8 +13,7 @@ SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_i
 ROW_NUMBER = re.compile(r"id|index|idx|level_0|row|_c0|\.\.\.1", re.IGNORECASE)
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid", "userid"}
 NUMBERING_WORDS = {"no", "nr", "num", "number", "key", "code", "serial", "#"}
-TIME_WORDS = {"year", "yr", "month", "week", "day", "days", "hour", "minute", "second", "seconds", "time", "age"}
-TIME_WORDS |= {"date", "timestamp"}
+TIME_WORDS = {"year", "month", "week", "day", "days", "hour", "minute", "second", "time", "age", "date", "timestamp"}
 ROWS_PER_CATEGORY = 10
 NEARLY_ALL = 0.9
 STACKED_FILES = 4
@@ -38,10 +37,9 @@ def is_identifier(name: str, kind: str, values: NDArray[np.float64], is_index: b
     """
     if SAVED_INDEX.fullmatch(name):
         return True
-    if kind == "date" or _has_fractions(values[:100]):
-        return False
     present = values[np.isfinite(values)]
-    if (len(present) < len(values) / 2 and not has_identifier_name(name)) or _has_fractions(present):
+    is_sparse = len(present) < len(values) / 2 and not has_identifier_name(name)
+    if kind == "date" or is_sparse or (np.floor(present) < present).any():
         return False
     distinct = np.unique(present)
     share = len(distinct) / max(len(present), 1)
@@ -59,10 +57,6 @@ def is_identifier(name: str, kind: str, values: NDArray[np.float64], is_index: b
 
 def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#", name)]
-
-
-def _has_fractions(values: NDArray[np.float64]) -> bool:
-    return bool((np.floor(values) < values).any())
 
 
 def _is_numbering(distinct: NDArray[np.float64]) -> bool:

@@ -1,20 +1,21 @@
 """A real table as arrays, with an account of how it was read."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from factory.errors import FactoryError
 from factory.study.tables.cells import Cells, is_blank, no_target, positions_of
 from factory.study.tables.columns import Column, typed_columns
-from factory.study.tables.float32 import as_codes, as_float32, origin_of, side_by_side
+from factory.study.tables.float32 import as_float32
 from factory.study.tables.identifiers import is_identifier
 from factory.study.tables.numbers import FEW_VALUES
 from factory.study.tables.task import MAX_CLASSES, are_classes
-from factory.study.tables.totals import without_totals
+from factory.study.tables.totals import ends_with_title, rows_of_sums
 
 MIN_ROWS = 10
 
@@ -27,7 +28,7 @@ class Reading:
         target: The name of the label's column.
         features: The names of the columns of `x`.
         dates: Those of them that are seconds from the earliest date.
-        shifted: The columns from which a constant was taken, so that float32 can tell their values apart.
+        shifted: The columns from which their median was taken, so that float32 can tell their values apart.
         identifiers: The columns that were left out as row numbers or identifiers.
         totals: The lines that were left out as totals or averages.
         unlabelled: How many rows were left out for lack of a label.
@@ -77,13 +78,18 @@ def encode(
         keep: Columns that are features even if they look like identifiers.
     """
     position = _target_position(cells.table.column_names, target)
-    cells, totals = without_totals(cells, position)
-    rows = len(cells.table)
+    rows, totals = len(cells.table), list[str]()
     cells = cells.where(~is_blank(cells.table[position]))  # first, since notes below a table have no label
+    while len(cells.table) and ends_with_title(cells):
+        totals.insert(0, cells.place(len(cells.table) - 1))
+        cells = replace(cells, table=cells.table[:-1])
     _require_rows(len(cells.table))
-    columns = typed_columns(cells, position)
+    columns = typed_columns(cells, position, target_is_quantity=kind == "quantity" and not kind_is_shared)
     label = columns.pop(position)
     labelled = np.isfinite(label.values)
+    for row in reversed(rows_of_sums(label.values)) if label.kind == "number" else ():
+        totals.insert(0, cells.place(row))
+        labelled[row] = False
     _require_rows(int(labelled.sum()))
 
     left_out = [
@@ -97,13 +103,15 @@ def encode(
         raise FactoryError(f"it has no column besides the target{kept_back}")
 
     n_classes = _count_classes(label, label.values[labelled], kind, kind_is_shared)
-    categorical = np.array([column.kind in ("category", "digits") for column in features])
+    categorical = np.array([column.kind == "category" for column in features])
     arrays, shifted = [], []
     for column, is_coded in zip([*features, label], [*categorical, n_classes > 0], strict=True):
-        values = column.values if labelled.all() else column.values[labelled]
-        origin = 0.0 if is_coded else origin_of(values)
-        arrays.append(as_codes(values) if is_coded else as_float32(values - origin if origin else values, column.name))
-        shifted += [column.name] if origin else []
+        values = column.values[labelled]
+        if is_coded:
+            values = np.where(np.isnan(values), np.nan, pd.factorize(values, sort=True)[0])
+        array, is_shifted = as_float32(values, column.name)
+        arrays.append(array)
+        shifted += [column.name] if is_shifted else []
     y = arrays.pop()
     reading = Reading(
         target=label.name,
@@ -112,11 +120,10 @@ def encode(
         shifted=tuple(shifted),
         identifiers=identifiers,
         totals=tuple(totals),
-        unlabelled=rows - len(y),
+        unlabelled=rows - len(y) - len(totals),
     )
-    return RealTable(
-        name, side_by_side(arrays), y.astype(np.int64) if n_classes else y, n_classes, categorical, reading
-    )
+    x = np.column_stack(arrays)
+    return RealTable(name, x, y.astype(np.int64) if n_classes else y, n_classes, categorical, reading)
 
 
 def _target_position(names: list[str], target: str) -> int:
@@ -138,9 +145,7 @@ def _count_classes(label: Column, y: NDArray[np.float64], kind: str | None, kind
     if len(values) < 2:
         raise FactoryError(f"the target {label.name!r} has only one value")
     own_kind = None if kind_is_shared else kind
-    if label.kind == "date":
-        return len(values) if own_kind == "classes" and len(values) <= MAX_CLASSES else 0
-    if label.kind == "number" or (label.kind == "digits" and own_kind):
+    if label.kind != "category":
         return len(values) if are_classes(values, kind, kind_is_shared=kind_is_shared) else 0
     if len(values) > MAX_CLASSES:
         raise FactoryError(f"the target {label.name!r} has {len(values):,} classes, and the limit is {MAX_CLASSES}")
