@@ -11,7 +11,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 import llvmlite
@@ -25,6 +25,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 _CHECKSUM_BYTES = 32
+_PLAIN_VALUES = int, float, complex, str, bytes, slice, np.dtype, np.ufunc, numba.types.Type
+
+
+class _OpaqueValueError(Exception):
+    """A kernel reads something whose edits cannot be seen, such as a class, so it is compiled in every process."""
 
 
 def kernel(function: F, **options: Any) -> F:
@@ -62,7 +67,7 @@ class _CheckedCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, _OpaqueValueError):
             path = self._path(signature, context.codegen())
             stored = path.read_bytes()
             if stored[:_CHECKSUM_BYTES] == _checksum(path, stored[_CHECKSUM_BYTES:]):
@@ -72,9 +77,9 @@ class _CheckedCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not self._impl.check_cachable(compiled):
             return
-        path, code = self._path(signature, compiled.codegen), dumps(self._impl.reduce(compiled))
-        partial = path.with_name(uuid.uuid4().hex)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, _OpaqueValueError):
+            path, code = self._path(signature, compiled.codegen), dumps(self._impl.reduce(compiled))
+            partial = path.with_name(uuid.uuid4().hex)
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 partial.write_bytes(_checksum(path, code) + code)
@@ -93,33 +98,44 @@ def _checksum(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + code).digest()
 
 
-def _contents(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Iterator[Any]:
+def _contents(value: Any, seen: set[Any], names: tuple[str, ...] = ()) -> Iterator[Any]:
     """All that numba freezes into a kernel: its code, and the constants and kernels that it reads, in any file."""
     if isinstance(value, Dispatcher):
+        yield repr(value.locals)
         yield from _contents((sorted(value.targetoptions.items()), value.py_func), seen)
-    elif isinstance(value, FunctionType) and not value.__module__.startswith(("numpy", "numba")):
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+        if not _is_versioned(value.__name__) and (value, names) not in seen:
+            seen.add((value, names))
+            yield from _contents([vars(value)[name] for name in names if name in vars(value)], seen, names)
+    elif isinstance(value, FunctionType) and not _is_versioned(value.__module__):
         yield value.__module__, value.__qualname__
-        if id(value) not in seen:
-            seen.add(id(value))
+        if value not in seen:
+            seen.add(value)
             names = tuple(_names_read(value.__code__))
             read = [value.__globals__[name] for name in names if name in value.__globals__]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             yield from _contents((value.__code__, value.__defaults__, cells, read), seen, names)
     elif isinstance(value, CodeType):
-        yield value.co_code, value.co_names, value.co_argcount
+        yield value.co_code, value.co_names, value.co_varnames, value.co_argcount
         yield from _contents(value.co_consts, seen)
-    elif isinstance(value, ModuleType):
-        yield value.__name__
-        members = [vars(value)[name] for name in names if name in vars(value)]
-        yield from _contents([member for member in members if not isinstance(member, ModuleType)], seen)
     elif isinstance(value, tuple | list | set | frozenset):
-        yield len(value)
+        yield len(value), getattr(value, "_fields", None)
         for item in value if isinstance(value, tuple | list) else sorted(value, key=repr):
             yield from _contents(item, seen, names)
-    elif isinstance(value, np.ndarray):
+    elif isinstance(value, np.ndarray | np.generic):
         yield value.dtype, value.shape, value.tobytes()
+    elif value is None or value is ... or isinstance(value, _PLAIN_VALUES):
+        yield repr(value)
+    elif isinstance(value, type | FunctionType | BuiltinFunctionType) and _is_versioned(value.__module__):
+        yield value.__module__, value.__qualname__
     else:
-        yield getattr(value, "__qualname__", None) or repr(value)
+        raise _OpaqueValueError
+
+
+def _is_versioned(module: str | None) -> bool:
+    """Whether `_VERSIONS` stands for this module's code."""
+    return (module or "").partition(".")[0] in {"numpy", "numba", "math", "cmath", "builtins"}
 
 
 def _names_read(code: CodeType) -> Iterator[str]:

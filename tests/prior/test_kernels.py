@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numba
 import pytest
+from numba.core.dispatcher import Dispatcher
 
-from factory.prior import kernel
+from factory.prior import kernel, kernels
+from factory.prior.registry import load_parts
 
 LIMITS = """
 from factory.prior import kernel
@@ -57,6 +59,34 @@ def test_a_kernel_is_compiled_once_and_again_when_anything_that_it_reads_changes
     assert [run(), run()] == [((2, 6, 6), 0), ((2, 6, 6), 1)]
     assert run(limit=7) == ((2, 7, 7), 0)
     assert run(factor=3) == ((3, 6, 6), 0)
+
+
+@pytest.mark.parametrize(
+    ("module", "definition", "use"),
+    [
+        ("numba_helpers", "@kernel\ndef value(): return {}", "numba_helpers.value()"),
+        ("nested.constants", "VALUE = {}", "nested.constants.VALUE"),
+        ("levels", "class Level(enum.Enum): HIGH = {}", "levels.Level.HIGH.value"),
+        ("ufuncs", "@numba.vectorize\ndef times(x): return x * {}", "ufuncs.times(1)"),
+    ],
+)
+def test_no_way_of_reading_a_value_leaves_a_kernel_stale(run, tmp_path, module, definition, use):
+    path = tmp_path / f"{module.replace('.', '/')}.py"
+    path.parent.mkdir(exist_ok=True)
+    header = "import enum, numba\nfrom factory.prior import kernel\n"
+    (tmp_path / "reader.py").write_text(f"{header}import {module}\n@kernel\ndef read(): return {use}")
+    for value in (1, 2):
+        path.write_text(header + definition.format(value))
+        assert __import__("reader").read() == value
+        for name in {"reader", module, module.partition(".")[0]}:
+            del sys.modules[name]
+
+
+def test_every_kernel_of_ours_can_be_cached():
+    load_parts()
+    modules = [module for name, module in sys.modules.items() if name.startswith("factory.")]
+    ours = [value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)]
+    assert len(ours) > 10 and all(list(kernels._contents(each, set())) for each in ours)
 
 
 def flip_a_bit(path, _):
