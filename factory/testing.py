@@ -15,6 +15,7 @@ from factory.prior.registry import load_parts
 from factory.prior.scm.model import Family, Mechanism
 from factory.prior.table import Module
 from factory.recipes import Recipe, load_recipe
+from factory.recipes.user_code import import_as_saved
 
 __all__ = ["check_leakage", "check_query_rows_are_independent", "check_support_ignores_query"]
 
@@ -31,6 +32,7 @@ def check_leakage(plugin: str | os.PathLike[str] | Recipe, episodes: int = EPISO
         episodes: How many episodes each test makes.
     """
     if isinstance(plugin, str) and not plugin.endswith(".toml"):
+        import_as_saved(plugin)
         parts = load_parts((plugin,)).by_plugin[plugin]
         recipes = [recipe_of_part(part, [f'plugins=["{plugin}"]']) for part in parts if _can_run_alone(part)]
     else:

@@ -30,7 +30,7 @@ def generator_identity(recipe: "Recipe") -> Generator:
     user_code = [statement for statement in statements if statement.module in theirs]
     names = [*_LIBRARIES, *recipe.maker.libraries, *_distributions(recipe.user_modules, user_code)]
     libraries = {name: version for name in names if (version := _version(name))}
-    for package in dict.fromkeys(map(_package, theirs)):
+    for package in sorted({_package(statement.module) for statement in user_code}):
         own = (statement for statement in user_code if _package(statement.module) == package)
         libraries[_SOURCE_OF + package] = digest_of(own)[:16]
     return Generator(

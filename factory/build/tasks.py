@@ -33,11 +33,17 @@ class Task(NamedTuple):
     records: list[str]  # shard manifests that earlier runs left for it
 
 
-@functools.cache  # a worker keeps the code that it imported, whatever happens to the files later
+# A worker keeps the code that it imported, whatever happens to the files later. Ray's workers can outlive a build,
+# and loading another recipe may reload that code, so only the last one is kept.
+@functools.lru_cache(maxsize=1)
 def _loaded(text: str) -> tuple["Recipe", Generator]:
-    from factory.recipes import parse_recipe
+    from factory.recipes.schema import named_modules, parse_recipe
+    from factory.recipes.user_code import import_as_saved
 
-    recipe = parse_recipe(json.loads(text))
+    data = json.loads(text)
+    for module in named_modules(data):
+        import_as_saved(module)
+    recipe = parse_recipe(data)
     recipe.maker.check_installed()
     return recipe, generator_identity(recipe)
 
@@ -55,6 +61,8 @@ def check_node(job: Job, episode: int) -> str:
     from factory.build.numerics import numeric_fingerprint
 
     node = f"node {socket.gethostname()}"
+    if generator_differences(job.spec.generator, load_on_node(job.recipe, episode)[1]):
+        _loaded.cache_clear()  # it may hold the code of an earlier build
     _, here = load_on_node(job.recipe, episode)
     if found := generator_differences(job.spec.generator, here):
         raise FactoryError(f"{node} runs different generator code: the build's {listed(found)}")

@@ -1,6 +1,7 @@
 """Knobs: one declaration gives a setting's key and default in recipes, its draw, and its typed field in ω."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, NamedTuple, dataclass_transform
 
@@ -33,6 +34,10 @@ class Knobs:
     knobs: ClassVar[dict[str, Knob]]
 
     def __init_subclass__(cls) -> None:
+        inherited = vars(cls).keys() & getattr(cls, "knobs", {}).keys()
+        if ignored := inherited - inspect.get_annotations(cls).keys():
+            name = min(ignored)
+            raise FactoryError(f"{cls.__name__}.{name} is a knob, so declare it as one: {name}: float = uniform(...)")
         dataclasses.dataclass(cls, kw_only=True)
         cls.knobs = {}
         for field in dataclasses.fields(cls):  # type: ignore[arg-type]

@@ -1,18 +1,20 @@
 """Finds and imports users' code."""
 
+import functools
 import importlib
 import importlib.util
 import os
+import pkgutil
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
 from factory.errors import FactoryError
-from factory.prior.source import statements_of
+from factory.prior.source import read_source, statements_of
 
 # Tells workers where the driver found code that is not installed.
 PATH_VARIABLE = "FACTORY_PLUGIN_PATH"
@@ -25,16 +27,20 @@ def search_folder(folder: str | os.PathLike[str]) -> None:
         sys.path.append(absolute)
 
 
-def import_plugin(name: str) -> ModuleType:
-    """Import an installed module, or one from the recipe's folder or the current one."""
+def _search_usual_folders() -> None:
+    for folder in [*os.environ.get(PATH_VARIABLE, "").split(os.pathsep), "."]:
+        search_folder(folder)
+    importlib.invalidate_caches()  # a notebook may have just written the file
+
+
+def import_plugin(name: str, again: bool = False) -> ModuleType:
+    """Import an installed module, or one from the recipe's folder or the current one. `again` reloads it."""
     if name == "__main__":
         raise FactoryError("workers cannot import __main__: put the code in a file of its own, and name that module")
     if name not in sys.modules:
-        for folder in [*os.environ.get(PATH_VARIABLE, "").split(os.pathsep), "."]:
-            search_folder(folder)
-        importlib.invalidate_caches()  # a notebook may have just written the file
+        _search_usual_folders()
     try:
-        return importlib.import_module(name)
+        return importlib.reload(sys.modules[name]) if again else importlib.import_module(name)
     except (Exception, SystemExit) as error:
         absent = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
         cause = (
@@ -52,7 +58,7 @@ def describe_error(error: BaseException) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] not in OUR_PACKAGES | sys.stdlib_module_names
     ]
-    own = [place for place in places if not _is_installed(place[0])][-1:] or places[:1]
+    own = [place for place in places if not is_installed(place[0])][-1:] or places[:1]
     return cause + "".join(f" ({path.name}, line {line})" for path, line in own)
 
 
@@ -65,22 +71,34 @@ def built_in_files() -> dict[str, Path]:
 
 
 def source_files(name: str) -> dict[str, Path]:
-    """A module's file, and those of the modules that it imports from its own package or from uninstalled ones."""
+    """A module's file, and those of the modules that it imports from its own package or from uninstalled ones.
+
+    Each comes after those that it imports. Nothing is imported.
+    """
+    _search_usual_folders()
     package = name.partition(".")[0]
     files: dict[str, Path] = {}
-    waiting = [name]
-    while waiting:
-        dotted = waiting.pop()
-        if dotted.partition(".")[0] in OUR_PACKAGES | sys.stdlib_module_names - {package}:
-            continue
+    seen: set[str] = set()
+
+    def visit(dotted: str) -> None:
+        top = dotted.partition(".")[0]
+        if top in OUR_PACKAGES or top in sys.stdlib_module_names - {package}:
+            return
         for spec in _specs_along(dotted):
             path = Path(spec.origin or "")
-            is_own = dotted.partition(".")[0] == package or not _is_installed(path)
-            if spec.name not in files and path.suffix == ".py" and is_own:
+            if spec.name not in seen and path.suffix == ".py" and (top == package or not is_installed(path)):
+                seen.add(spec.name)
+                for imported in _absolute(_imports(path, read_source(path)), spec.parent or ""):
+                    visit(imported)
                 files[spec.name] = path
-                for statement in statements_of(spec.name, path):
-                    waiting += _absolute(statement.imports, spec.parent or "")
+
+    visit(name)
     return files
+
+
+@functools.cache  # `source` is there so that an edit makes another key
+def _imports(path: Path, source: bytes) -> list[str]:
+    return [name for statement in statements_of(path.stem, path) for name in sorted(statement.imports)]
 
 
 def uninstalled_folders(names: Iterable[str]) -> list[str]:
@@ -88,7 +106,7 @@ def uninstalled_folders(names: Iterable[str]) -> list[str]:
     folders = []
     for name in names:
         for module, path in source_files(name).items():
-            if not _is_installed(path):
+            if not is_installed(path):
                 folders.append(os.fspath(path.parents[module.count(".") + (path.name == "__init__.py")]))
     return list(dict.fromkeys(folders))
 
@@ -108,11 +126,16 @@ def _specs_along(dotted: str) -> Iterator[ModuleSpec]:
         return
     while spec:
         yield spec
-        folders = spec.submodule_search_locations
-        spec = PathFinder.find_spec(f"{spec.name}.{rest.pop(0)}", folders) if rest and folders else None
+        spec = _submodule(spec, rest.pop(0)) if rest else None
 
 
-def _is_installed(path: Path) -> bool:
+def _submodule(package: ModuleSpec, name: str) -> ModuleSpec | None:
+    """PathFinder would need `package` to be imported, if the submodule is a folder without `__init__.py`."""
+    finders = filter(None, map(pkgutil.get_importer, package.submodule_search_locations or ()))
+    return next(filter(None, (finder.find_spec(f"{package.name}.{name}") for finder in finders)), None)
+
+
+def is_installed(path: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(
         sysconfig.get_path("stdlib")
     )

@@ -2,9 +2,11 @@
 
 import functools
 import importlib
+from collections.abc import Container
 from typing import Any, TypeVar
 
 from factory.errors import FactoryError
+from factory.prior.fields import Section
 from factory.prior.knobs import Knobs
 from factory.prior.plugins import import_plugin, source_files
 
@@ -12,33 +14,37 @@ K = TypeVar("K", bound=Knobs)
 
 _BUILT_IN = "factory.prior"
 _RESERVED_KNOBS = {"on", "p", "columns", "name", "group", "position", "stage", "task"}
-_RESERVED_NAMES = {
-    "scm",
-    "families",
-    "target",
-    "finish",
-    "filters",
-    "drawn",
-    "classes",
-    "refilled",
-    "profile",
-}  # these name draws and keys too
-_registered: dict[tuple[str, str], type[Knobs]] = {}
+# These name draws and keys too.
+_RESERVED_NAMES = {"scm", "families", "target", "finish", "filters", "drawn", "classes", "refilled", "profile"}
+_registered: dict[tuple[str, str, str], type[Knobs]] = {}
 
 
 def register(part: type[K]) -> type[K]:
-    """A class decorator that offers a `Module`, `Mechanism` or `Family` to the recipes that list its plugin."""
+    """A class decorator that offers a part to the recipes that list its plugin.
+
+    Args:
+        part: A subclass of `Module`, `Mechanism` or `Family`, with a `name` of its own.
+    """
+    if not isinstance(part, type) or not issubclass(part, Knobs):
+        raise FactoryError("@register is for classes that derive from Module, Mechanism or Family")
     name = vars(part).get("name")
-    if not issubclass(part, Knobs):
-        raise FactoryError(f"{part.__name__} must derive from Module, Mechanism or Family")
     if not isinstance(name, str) or not name.isidentifier():
         raise FactoryError(f'{part.__name__} needs a name for recipes, such as name = "{part.__name__.lower()}"')
-    if taken := sorted(_RESERVED_KNOBS & part.knobs.keys() | _RESERVED_NAMES & {name}):
-        raise FactoryError(f"{part.__name__} cannot use the name {taken[0]!r}, which recipes use for something else")
+    taken = _RESERVED_KNOBS & part.knobs.keys() | _RESERVED_NAMES & {name}
+    taken |= {key for key in (name, *part.knobs) if key.startswith("_") or key in dir(Section)}
+    if taken:
+        raise FactoryError(f"{part.__name__} cannot use the name {min(taken)!r}, which recipes use for something else")
     part.check_declaration()
-    _registered[part.__module__, part.__qualname__] = part
+    _registered[part.__module__, part.__qualname__, name] = part
     load_parts.cache_clear()
     return part
+
+
+def forget_parts(modules: Container[str]) -> None:
+    """Drop what these modules registered, before they are imported again."""
+    for key in [key for key, part in _registered.items() if part.__module__ in modules and not is_built_in(part)]:
+        del _registered[key]
+    load_parts.cache_clear()
 
 
 def is_built_in(part: type) -> bool:
@@ -55,7 +61,7 @@ class Parts:
         # A family without knobs has no section, so it may share the name of its mechanism.
         keys: dict[tuple[str, Any], type[Knobs]] = {}
         for part in self.all:
-            kind = part.__mro__[-3]  # Module, Mechanism or Family
+            kind = next(base for base in part.__mro__ if Knobs in base.__bases__)  # Module, Mechanism or Family
             for key in [(part.name, kind)] + [(part.name, None)] * bool(part.defaults()):
                 if (other := keys.setdefault(key, part)) is not part:
                     raise FactoryError(f"{part.__module__} and {other.__module__} both register the name {part.name!r}")

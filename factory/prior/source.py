@@ -42,9 +42,16 @@ def digest_of(statements: Iterable[Statement]) -> str:
     return hashlib.sha256("\n".join(f"{each.module} {each.code}" for each in statements).encode()).hexdigest()
 
 
+def read_source(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise FactoryError(f"cannot read {path}: {error.strerror}") from None
+
+
 def _parse(path: Path) -> ast.Module:
     try:
-        return ast.parse(path.read_bytes(), path)
+        return ast.parse(read_source(path), path)
     except SyntaxError as error:
         raise FactoryError(f"{path} is not valid Python: {error.msg} (line {error.lineno})") from None
 

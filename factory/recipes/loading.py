@@ -10,14 +10,13 @@ import tomli_w
 
 from factory.errors import FactoryError, suggestion
 from factory.prior.identity import without_off_modules
-from factory.prior.plugins import search_folder
 from factory.recipes.idle import refuse_idle_settings
 from factory.recipes.layers import Layer, Merger, read_layer
 from factory.recipes.named_shapes import with_shape_spelled_out
-from factory.recipes.schema import Recipe, named_code, parse_recipe
+from factory.recipes.schema import Recipe, named_code, named_modules, parse_recipe
+from factory.recipes.user_code import import_as_saved, search_beside
 
 _VARIANTS = Path(__file__).parent / "variants"
-_CODE_KEYS = ("generator", "plugins")
 
 
 def variant_names() -> list[str]:
@@ -25,7 +24,7 @@ def variant_names() -> list[str]:
 
 
 def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) -> Recipe:
-    """Resolve a recipe, and import the plugins that it lists.
+    """Resolve a recipe, and import the plugins and the generator that it names.
 
     Args:
         source: A variant's name or a TOML file.
@@ -33,15 +32,17 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
     """
     layers = _layers(_locate(source, Path()), ())
     changes = _parse_settings(settings)
-    said = [item for layer in layers for item in layer.items()] + [(".".join(path), value) for path, value in changes]
-    merger = Merger({key: value for key, value in said if key in _CODE_KEYS})
+    code = _code_keys(layers) | {path[0]: value for path, value in changes if path[0] in ("generator", "plugins")}
+    for module in named_modules(code):
+        import_as_saved(module)
+    merger = Merger(code)
     recipe = merger.defaults()
     for layer in layers:
         recipe = merger.merge(recipe, layer)
     for path, value in changes:
         layers.append(merger.as_layer(recipe, path, value))
         recipe = merger.merge(recipe, layers[-1])
-    resolved = parse_recipe(recipe)
+    resolved = parse_recipe(recipe | code)
     refuse_idle_settings(resolved, layers)
     return resolved
 
@@ -64,12 +65,13 @@ def stored_recipe(data: Layer, *, trust_code: bool = False) -> Recipe:
         data: The manifest's `recipe`.
         trust_code: Whether the plugins and the generator that it names may be imported.
     """
-    generator, plugins = named_code(data)
-    if (modules := [*plugins, *(module for module, _ in generator.code)]) and not trust_code:
+    if (modules := named_modules(data)) and not trust_code:
         raise FactoryError(
             f"remaking this release runs the code of {', '.join(modules)}, which its manifest names: "
             "if you trust that code, pass --trust-code"
         )
+    for module in modules:
+        import_as_saved(module)
     merger = Merger(data)
     off = {"curriculum": {"realism": {"profile": "off"}, "shift": {"profile": "off"}}} if data.get("curriculum") else {}
     defaults = merger.merge(merger.defaults(), off)
@@ -82,6 +84,13 @@ def stored_recipe(data: Layer, *, trust_code: bool = False) -> Recipe:
 def recipe_toml(recipe: Recipe) -> str:
     """A file that gives this recipe, and that depends on no other."""
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
+
+
+def _code_keys(layers: list[Layer]) -> Layer:
+    """The last generator that a layer names, and the plugins of them all, since each layer's keys need its own."""
+    plugins = [plugin for layer in layers for plugin in named_code(layer)[1]]
+    generator = {"generator": layer["generator"] for layer in layers if "generator" in layer}
+    return generator | {"plugins": list(dict.fromkeys(plugins))}
 
 
 def _locate(source: str | os.PathLike[str], folder: Path) -> Path:
@@ -97,8 +106,8 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[Layer]:
         raise FactoryError(f"the recipe {path} extends itself")
     if not (content := read_layer(path)):
         raise FactoryError(f'the recipe {path} is empty: start it with a line such as extends = "g2b"')
-    if content.get("plugins") or ":" in str(content.get("generator")):
-        search_folder(path.parent)
+    if modules := named_modules(content):
+        search_beside(path, modules)
     layer = {"name": path.stem, "description": ""} | with_shape_spelled_out(content)
     if "extends" not in layer:
         return [layer]

@@ -37,7 +37,7 @@ class Recipe(Settings):
     @property
     def user_modules(self) -> list[str]:
         """The users' modules that generating imports."""
-        return list(dict.fromkeys([*self.plugins, *(module for module, _ in self.maker.code)]))
+        return named_modules({"generator": self.generator, "plugins": self.plugins})
 
     def chosen_parts(self) -> set[type[Knobs]]:
         """The modules that are on, the families that have weight, and the parts that those give weight to."""
@@ -74,20 +74,24 @@ class Gated(Section):
 
 @functools.cache
 def recipe_schema(parts: Parts) -> type[Recipe]:
-    def section(kind: type[Knobs], base: type[Section] = Section, **more: Any) -> type[Section]:
+    def section(kind: type[Knobs], base: type[Section], inner: dict[str, Any]) -> type[Section]:
         fields = {
             name: (weights_over(tuple(parts.of(knob.parts))) if knob.parts else knob.schema, ...)
             for name, knob in kind.knobs.items()
         }
-        return _model(kind.name, base, fields | more)
+        if taken := fields.keys() & inner.keys():
+            raise FactoryError(f"no part can be named {min(taken)!r}, since scm.{min(taken)} is a recipe key")
+        return _model(kind.name, base, fields | inner)
 
     def sections_of(group: str, base: type[Section]) -> dict[str, Any]:
-        return {part.name: (section(part, base), ...) for part in parts.all if part.group == group and part.defaults()}
+        return {
+            part.name: (section(part, base, {}), ...) for part in parts.all if part.group == group and part.defaults()
+        }
 
     groups = {group: _model(group, Section, sections_of(group, Gated)) for group in GROUPS}
     sections = groups | {
-        "scm": section(Scm, **sections_of("scm", Section)),
-        "target": section(Target),
+        "scm": section(Scm, Section, sections_of("scm", Section)),
+        "target": section(Target, Section, {}),
         "curriculum": _model("curriculum", Curriculum, {group: (model, ...) for group, model in groups.items()}),
     }
     return _model("Recipe", Recipe, {name: (model | None, None) for name, model in sections.items()})
@@ -105,6 +109,12 @@ def named_code(data: dict[str, Any]) -> tuple[Generator, tuple[str, ...]]:
     if not isinstance(plugins, list | tuple) or not all(map(_is_module_name, plugins)):
         raise FactoryError(f'recipe key plugins: must list modules, such as ["my_package"], not {plugins!r}')
     return find_generator(generator), tuple(plugins)
+
+
+def named_modules(data: dict[str, Any]) -> list[str]:
+    """The users' modules that a recipe's data names. None of them is imported."""
+    generator, plugins = named_code(data)
+    return list(dict.fromkeys([*plugins, *(module for module, _ in generator.code)]))
 
 
 def _is_module_name(name: object) -> bool:

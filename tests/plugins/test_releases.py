@@ -2,12 +2,12 @@
 
 import importlib.util
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from factory.recipes import load_recipe
 from factory.testing import check_leakage
 from manifests import open_release
 from tests.release.helpers import FACTORY, committed, factory, refusal
@@ -72,8 +72,6 @@ def test_only_the_users_word_runs_the_code_that_a_manifest_names(lab):
 
 
 def test_a_worker_that_lacks_the_plugin_names_it_and_the_episode(lab):
-    recipe = lab.write(NOISY).generator()
-    load_recipe(recipe).maker.check_installed()
-    lab.write("import a_library_that_only_the_driver_has")
+    recipe = lab.write(f"{NOISY}\nif os.getpid() != {os.getpid()}: import only_the_driver_has_this").generator()
     line = refusal("build", "--recipe", recipe, "--out", lab.folder / "out", "--workers", 1, "--n", 8)
     assert f"cannot make episode 0: cannot import the plugin {lab.name}: ModuleNotFoundError" in line

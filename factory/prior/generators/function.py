@@ -1,6 +1,5 @@
 """A user's function `make(shape, rng)` as a generator."""
 
-import functools
 from collections.abc import Callable
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -40,8 +39,7 @@ class FunctionGenerator(StagedGenerator):
         module, _, function = name.partition(":")
         self.name, self.code = name, ((module, function),)
 
-    @functools.cached_property
-    def _make(self) -> Callable[[TableShape, np.random.Generator], Any]:
+    def _function(self) -> Callable[[TableShape, np.random.Generator], Any]:
         [(module, name)] = self.code
         members = vars(import_plugin(module))
         if not callable(members.get(name)):
@@ -50,13 +48,13 @@ class FunctionGenerator(StagedGenerator):
         return members[name]
 
     def check_installed(self) -> None:
-        _ = self._make
+        self._function()
 
     def draw_table(self, shape: Shape, omega: Omega, draws: Draws) -> Table:
         low, high = omega.settings.shape.classes
         n_classes = 0 if shape.regression else low + int(unit_draw(f"{omega.key}/classes/count") * (high - low + 1))
         omega.scm = {"family": self.name, "classes_asked": n_classes}
-        make = self._make
+        make = self._function()
         # A plain seed gives a generator that can `spawn`, as users' code may expect.
         rng = np.random.default_rng(draws.rng.bit_generator.random_raw(2))
         with guards.guarded(f"the generator {self.name}"):
