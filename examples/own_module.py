@@ -11,6 +11,7 @@ class Rounding(Module):
 
     name = "rounding"
     p = 0.5  # the share of tasks that get it
+    keeps_graph = True  # each column depends on itself alone, so the episode's ground truth stays true
 
     share: float = fraction(default=(0.1, 0.5))  # of the columns
     step: float = log_uniform(default=(0.05, 0.5))  # in support deviations

@@ -41,6 +41,11 @@ class GroundTruth:
             raise ReleaseError(
                 f"episode {index} has no causal graph: outside generators record none, nor did prior version 2"
             )
+        if omitted := graph.get("omits"):
+            raise ReleaseError(
+                f"the causal graph of episode {index} may not show what the module {omitted[0]} did: "
+                "if it does, set keeps_graph = True on that module's class"
+            )
         edges = tuple(Edge(*edge) for edge in graph["edges"])
         return cls(tuple(graph["nodes"]), edges, tuple(graph["columns"]), graph["target"])
 

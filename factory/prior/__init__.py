@@ -12,9 +12,14 @@ if TYPE_CHECKING:
     from factory.prior.registry import register
     from factory.prior.scm.layered import LayeredFamily
     from factory.prior.scm.model import Family, Mechanism, Model
-    from factory.prior.table import Module, Table
+    from factory.prior.table import BOUNDED, CONTINUOUS, COUNT, NOMINAL, ORDINAL, Module, Table
 
 __all__ = [
+    "BOUNDED",
+    "CONTINUOUS",
+    "COUNT",
+    "NOMINAL",
+    "ORDINAL",
     "CausalGraph",
     "Draws",
     "Family",

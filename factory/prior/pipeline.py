@@ -1,6 +1,7 @@
 """One episode, as a pure function of (recipe, seed, index)."""
 
 import functools
+import sys
 
 from factory.errors import FactoryError, suggestion
 from factory.prior import guards
@@ -36,7 +37,10 @@ def generate(settings: Settings, seed: int, index: int, query_salt: int = 0) -> 
     draw = functools.partial(find_generator(settings.generator).generate, settings, seed, index, query_salt)
     guards.has_run.clear()
     try:
+        had_torch = "torch" in sys.modules
         episode, rejections = draw()
+        if guards.has_run and not had_torch and "torch" in sys.modules:  # its state was neither seeded nor watched
+            episode, rejections = draw()
         # An unseeded generator or a clock leaves no trace but this.
         if not guards.has_run <= _repeated and content_digest(draw()[0]) != content_digest(episode):
             raise guards.PluginError(

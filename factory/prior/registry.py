@@ -13,7 +13,7 @@ from factory.prior.plugins import import_plugin, source_files
 K = TypeVar("K", bound=Knobs)
 
 _BUILT_IN = "factory.prior"
-_RESERVED_KNOBS = {"on", "p", "columns", "name", "group", "position", "stage", "task"}
+_RESERVED_KNOBS = {"on", "p", "columns", "name", "group", "position", "stage", "task", "sequential", "keeps_graph"}
 # These name draws and keys too.
 _RESERVED_NAMES = {"scm", "families", "target", "finish", "filters", "drawn", "classes", "refilled", "profile"}
 _registered: dict[tuple[str, str, str], type[Knobs]] = {}

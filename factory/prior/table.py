@@ -53,6 +53,7 @@ class Table:
         self.imputation = np.zeros(self.width, np.intp)
         self.kept = kept_columns(self.width)
         self.has_graph, self.graph = graph is not None, graph or CausalGraph(columns=[UNKNOWN] * self.width)
+        self.not_in_graph: list[str] = []  # the modules that ran, and whose effects the graph may not show
         self._replaced = 0
         self._shaped_by: dict[str, set[int]] = {}
 
@@ -94,9 +95,10 @@ class Table:
         for shaped in self._shaped_by.values():
             shaped.difference_update(columns)
 
-    def record(self, module: str, columns: Indices) -> None:
+    def record(self, module: str, columns: Indices | None) -> None:
         """Note the columns that a module shaped. A new one whose origin it did not give becomes a root."""
-        self._shaped_by[module] = set(columns.tolist())
+        if columns is not None:
+            self._shaped_by[module] = set(columns.tolist())
         if self.has_graph and UNKNOWN in self.graph.columns:
             root = self.graph.add_node(module)
             self.graph.columns = [root if node == UNKNOWN else node for node in self.graph.columns]
@@ -115,6 +117,9 @@ class Module(Knobs):
     stage: ClassVar[Literal["score", "target"]] = "score"
     task: ClassVar[Literal["classification", "regression"] | None] = None  # None: both
     p: ClassVar[float] = 1  # the share of tasks that get it once it is on, unless a recipe gives another
+    # For a plugin's module: whether the causal graph stays true, because each column, and the target, depends only
+    # on itself and on noise, or because `apply` adds its other effects to `table.graph`.
+    keeps_graph: ClassVar[bool] = False
 
     def apply(self, table: Table, draws: Draws) -> Indices | None:
         """Change `table` in place. Return the columns that changed, or None if only the target can."""

@@ -89,7 +89,7 @@ def recipe_toml(recipe: Recipe) -> str:
 def _code_keys(layers: list[Layer]) -> Layer:
     """The last generator that a layer names, and the plugins of them all, since each layer's keys need its own."""
     plugins = [plugin for layer in layers for plugin in named_code(layer)[1]]
-    generator = {"generator": layer["generator"] for layer in layers if "generator" in layer}
+    generator = {key: value for layer in layers for key, value in layer.items() if key == "generator"}
     return generator | {"plugins": list(dict.fromkeys(plugins))}
 
 

@@ -1,5 +1,8 @@
 """A user's function as the generator."""
 
+import builtins
+import sys
+
 import numpy as np
 import pytest
 
@@ -40,6 +43,35 @@ def test_nan_is_a_missing_cell_imputed_from_the_support(lab):
     assert np.array_equal(episode.missing, np.isnan(x))
     assert episode.imputation[:3] == ("none", "mean", "constant")
     assert episode.x[::3, 1] == pytest.approx(np.nanmean(x[: episode.n_support, 1]), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x, y = x.tolist(), (y > 0).tolist()",
+        "x = np.ma.masked_array(np.nan_to_num(x, nan=5), np.isnan(x))",
+        "import pandas as pd; x, y = pd.DataFrame(x).astype({0: bool, 1: 'Float64'}), pd.Series(y)",
+        "import torch; x, y = torch.tensor(x, requires_grad=True), torch.tensor(y)",
+    ],
+)
+def test_lists_masked_arrays_frames_and_tensors_give_the_episode_that_arrays_do(lab, body):
+    plain = "x[:, 0] = x[:, 0] > 0; x[::3, 1] = np.nan"
+    recipes = (
+        load_recipe(lab.write(make(code)).generator(), ["shape.classes=2"]) for code in (plain, f"{plain}; {body}")
+    )
+    first, second = (content_digest(generate(recipe, 0, 0)[0]) for recipe in recipes)
+    assert first == second
+
+
+def test_the_episode_during_which_torch_is_first_imported_is_seeded_like_any_other(lab, monkeypatch):
+    monkeypatch.setattr(builtins, "loaded_torch", pytest.importorskip("torch"), raising=False)
+    body = (
+        "with seeded_globals(rng): x[0] = __import__('sys').modules.setdefault('torch', loaded_torch).rand(6).numpy()"
+    )
+    recipe = load_recipe(lab.write(make(body)).generator())
+    usual = content_digest(generate(recipe, 0, 0)[0])
+    monkeypatch.delitem(sys.modules, "torch")
+    assert content_digest(generate(recipe, 0, 0)[0]) == usual
 
 
 def test_unused_classes_leave_no_gap_and_a_class_without_support_is_drawn_again(lab):

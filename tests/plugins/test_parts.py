@@ -9,6 +9,7 @@ from factory.errors import FactoryError
 from factory.prior.pipeline import generate
 from factory.recipes import load_recipe, recipe_toml
 from factory.testing import check_leakage
+from manifests.errors import ReleaseError
 from manifests.invariants import content_digest, violation
 from tests.prior.helpers import episodes
 
@@ -94,6 +95,46 @@ def test_a_familys_own_labels_survive_modules_that_leave_the_score_alone_and_mov
     assert abs(confounded.y[: plain.n_support].sum() - plain.y[: plain.n_support].sum()) <= 1
 
 
+SHARED = """
+TYPES = np.zeros(6)
+GRAPH = CausalGraph(["cause", "effect"], [(np.int64(0), 1, "sum")], np.zeros(6, int), np.int64(1))
+
+@register
+class Shared(Family):
+    name = "shared"
+    def sample(self, model):
+        x = model.draws.normal(7)[::-1]
+        x.flags.writeable = False
+        return Table(x[:6], x[0] > 0, np.int64(model.draws.n_support), TYPES, n_classes=np.int64(2), graph=GRAPH)
+"""
+
+
+@pytest.mark.parametrize("types", ["np.zeros(6)", "[CONTINUOUS] * 6"])
+def test_what_a_family_keeps_between_episodes_is_never_changed(lab, types):
+    path = lab.write(SHARED.replace("np.zeros(6)\n", f"{types}\n")).plugin('scm.family = "shared"')
+    recipe = load_recipe(path, ["realism.counts={on=true, p=1, share=1}", "shift.shortcut={on=true, p=1}"])
+    made, plugin = episodes(recipe, 3), __import__(lab.name)
+    assert not any(map(violation, made)) and {type(made[0].n_classes), type(made[0].n_support)} == {int}
+    assert all("count" in episode.column_types and "shortcut" in episode.ground_truth().nodes for episode in made)
+    assert not any(plugin.TYPES) and len(plugin.GRAPH.nodes) == 2
+
+
+def test_a_graph_with_a_child_before_its_parent_is_refused(lab):
+    path = lab.write(SHARED.replace("(np.int64(0), 1,", "(1, 0,")).plugin('scm.family = "shared"')
+    with pytest.raises(FactoryError, match="each parent before its children"):
+        generate(load_recipe(path), 0, 0)
+
+
+def test_no_ground_truth_is_given_that_a_module_may_have_made_false(lab):
+    leak = module("table.x[table.new_columns(1)] = table.score()")
+    episode = generate(load_recipe(lab.write(leak).plugin("realism.mine.on = true")), 0, 0)[0]
+    with pytest.raises(ReleaseError, match="may not show what the module mine did"):
+        episode.ground_truth()
+    noise = module("table.x[table.new_columns(1)] = draws.normal(1)") + "    keeps_graph = True"
+    truth = generate(load_recipe(lab.write(noise).plugin("realism.mine.on = true")), 0, 0)[0].ground_truth()
+    assert len(truth.columns_of(truth.nodes.index("mine"))) == 1 and min(truth.column_nodes) >= 0
+
+
 def test_a_plugin_changes_no_recipe_that_does_not_use_it(lab):
     recipe = load_recipe(lab.write(PARTS).plugin('extends = "g2c"\nshift.offset.on = false'))
     plain = load_recipe(lab.recipe('extends = "g2c"'))
@@ -132,6 +173,8 @@ def test_the_leakage_tests_catch_a_leak(lab, monkeypatch, body, message):
         ("table.x[0, 0] = np.inf", "score", "table.x holds an infinite value"),
         ("table.y = table.y * np.nan", "score", "table.y holds NaN"),
         ("table.y += 7", "target", "y holds .*, and should hold the classes 0 to"),
+        ("table.types = ['count'] * 6", "score", "table.types should give each column a position"),
+        ("table.missing[0, 0] = True", "score", "table.imputation should say how"),
         ("return table.x", "score", "it should change the table in place"),
         ("1 / 0", "score", r"ZeroDivisionError: division by zero \(lab\d+.py, line 11\)"),
         ("raise SystemExit(2)", "score", "SystemExit: 2"),

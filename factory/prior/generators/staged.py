@@ -98,20 +98,25 @@ def _apply(modules: list[Module], table: Table, draws_of: DrawsOf) -> None:
     for module in modules:
         draws = draws_of(module.name)
         if is_built_in(type(module)):
-            columns = module.apply(table, draws)
-        else:
-            with guards.guarded(guards.name_of(module)):
-                width = table.width
-                columns = guards.checked_columns(module.apply(table, draws), width)
-                guards.check_table(table, width, draws.rows, draws.n_support)
-        if columns is not None:
+            table.record(module.name, module.apply(table, draws))
+            continue
+        with guards.guarded(guards.name_of(module)):
+            width = table.width
+            columns = guards.checked_columns(module.apply(table, draws), width)
+            guards.check_table(table, width, draws.rows, draws.n_support)
             table.record(module.name, columns)
+            if table.has_graph:
+                guards.check_graph(table)
+        if not module.keeps_graph:
+            table.not_in_graph.append(module.name)
 
 
 def _episode(table: Table, order: Indices, omega: Omega, index: int, attempt: int, n_calibration: int) -> Episode:
     record = omega.record(table.columns_by_module(order))
     if table.has_graph:
         record["causal_graph"] = table.graph.record(order.tolist())
+        if table.not_in_graph:
+            record["causal_graph"]["omits"] = table.not_in_graph
     kept = slice(n_calibration, None)
     return Episode(
         index=index,
