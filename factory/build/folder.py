@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from factory.build.provenance import differences, generator_differences, listed, recipe_differences
+from factory.build.provenance import differences, generator_differences, listed, recipe_differences, unused_plugin_parts
 from factory.errors import FactoryError
 from manifests.errors import DamageError, ReleaseError
 from manifests.schema import Manifest, Shard, Spec, parse
@@ -90,7 +90,13 @@ def _refuse_another_release(storage: Storage, recorded: Spec, wanted: Spec) -> N
     if recorded.generator.prior_version != wanted.generator.prior_version:
         refuse_another_generator(storage, recorded, wanted)
     old, new = (spec.model_dump(include={"format", "seed"}) for spec in (recorded, wanted))
-    _refuse_if_different(storage, [*differences(old, new), *recipe_differences(recorded.recipe, wanted.recipe)])
+    changes = recipe_differences(recorded.recipe, wanted.recipe)
+    if changes and wanted.recipe.get("plugins"):
+        from factory.recipes import parse_recipe
+
+        # `wanted` is the caller's own recipe, so this imports nothing that the folder names.
+        changes = recipe_differences(recorded.recipe, wanted.recipe, unused_plugin_parts(parse_recipe(wanted.recipe)))
+    _refuse_if_different(storage, [*differences(old, new), *changes])
 
 
 def _refuse_if_different(storage: Storage, found: list[str]) -> None:

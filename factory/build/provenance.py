@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION, without_off_modules
 from factory.prior.plugins import OUR_PACKAGES, PATH_VARIABLE, built_in_files, source_files, uninstalled_folders
-from factory.prior.source import Lookup, Statement, code_in_use, digest_of
+from factory.prior.source import Definition, Lookup, Statement, code_in_use, digest_of, statements_of
 from manifests.schema import Generator
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def generator_identity(recipe: "Recipe") -> Generator:
     Recipe files are left out, since a release records its resolved recipe.
     """
     ours = built_in_files()
-    theirs = {module: path for name in recipe.user_modules for module, path in source_files(name).items()}
+    theirs = _user_files(recipe)
     statements = _statements_in_use(recipe, ours | theirs)
     user_code = [statement for statement in statements if statement.module in theirs]
     names = [*_LIBRARIES, *recipe.maker.libraries, *_distributions(recipe.user_modules, user_code)]
@@ -52,8 +52,38 @@ def worker_environment(recipe: "Recipe") -> dict[str, str]:
     return ONE_THREAD | KEEP_FREED_MEMORY | dict(recipe.maker.environment) | search
 
 
+def unused_plugin_parts(recipe: "Recipe") -> set[str]:
+    """The names of the plugins' mechanisms and families that no episode of this recipe can use."""
+    statements = _statements_in_use(recipe, built_in_files() | _user_files(recipe))
+    in_use = {(statement.module, name) for statement in statements for name in statement.defines}
+    unused = {place for path in _user_files(recipe).items() for place in _definitions(*path)} - in_use
+    scm = [part for part in recipe.parts.all if part.group == "scm"]
+    used = {part.name for part in scm if (part.__module__, part.__qualname__) not in unused}
+    return {part.name for part in scm} - used
+
+
+def _definitions(module: str, path: Path) -> set[Definition]:
+    return {(module, name) for statement in statements_of(module, path) for name in statement.defines}
+
+
+def _user_files(recipe: "Recipe") -> dict[str, Path]:
+    return {module: path for name in recipe.user_modules for module, path in source_files(name).items()}
+
+
 def _statements_in_use(recipe: "Recipe", files: dict[str, Path]) -> list[Statement]:
-    chosen = recipe.chosen_parts()
+    from factory.prior import Mechanism
+
+    chosen, users = recipe.chosen_parts(), _user_files(recipe)
+    statements = _statements_for(chosen, recipe, files, users)
+    if any("mechanism" in each.computed_calls for each in statements if each.module in users):
+        # `model.mechanism(name)` may find any of them.
+        return _statements_for(chosen | set(recipe.parts.of(Mechanism).values()), recipe, files, users)
+    return statements
+
+
+def _statements_for(
+    chosen: set[Any], recipe: "Recipe", files: dict[str, Path], users: Container[str]
+) -> list[Statement]:
     places = {part: (part.__module__, part.__qualname__) for part in recipe.parts.all}
     used = [*recipe.maker.code, ("factory.prior.pipeline", "generate"), *(places[part] for part in chosen)]
     # Code may still reach a part of the SCM by its name, and that part may choose others by theirs.
@@ -62,7 +92,7 @@ def _statements_in_use(recipe: "Recipe", files: dict[str, Path]) -> list[Stateme
         for part, place in places.items()
         if part not in chosen
     }
-    return code_in_use(files, used, unused)
+    return code_in_use(files, used, unused, users)
 
 
 def _distributions(modules: list[str], user_code: list[Statement]) -> list[str]:
@@ -89,9 +119,12 @@ def generator_differences(recorded: Generator, here: Generator) -> list[str]:
     return list(differences(old, new))
 
 
-def recipe_differences(recorded: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
-    """Only what decides episodes: not the modules that are off, nor parts of the SCM that were added unused."""
+def recipe_differences(recorded: dict[str, Any], wanted: dict[str, Any], unused: Iterable[str] = ()) -> list[str]:
+    """Only what decides episodes: not the modules that are off, nor parts of the SCM that are new or `unused`."""
     old, new = map(without_off_modules, (recorded, wanted))
+    for name in unused:
+        for side in (old, new):
+            (side.get("scm") or {}).pop(name, None)
     for section in ("scm", "realism", "shift"):
         before, after = old.get(section), new.get(section)
         if isinstance(before, dict) and isinstance(after, dict):

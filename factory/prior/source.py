@@ -3,7 +3,7 @@
 import ast
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +31,8 @@ class Statement:
     imports: set[str] = field(default_factory=set)  # the dotted names that it imports, which may be relative
     local_names: set[str] = field(default_factory=set)  # the names of its own module that it may read
     foreign_names: set[str] = field(default_factory=set)  # the names of any module that it may read
+    decorators: set[str] = field(default_factory=set)  # the names in those that it has
+    computed_calls: set[str] = field(default_factory=set)  # the methods whose first argument is not a literal
 
 
 def code_digest(paths: Iterable[Path]) -> str:
@@ -63,17 +65,17 @@ def statements_of(module: str, path: Path) -> Iterator[Statement]:
                 bound = alias.asname or alias.name.partition(".")[0]
                 yield Statement(module, {bound}, bound != "*", f"{dotted} {bound}", {dotted}, set(), {alias.name})
         elif not _is_docstring(node):
-            statement = Statement(module, _defined_names(node))
+            statement = Statement(module, _defined_names(node), decorators=_decorator_names(node))
             statement.code = _describe(node, statement)
             yield statement
 
 
 def code_in_use(
-    files: Mapping[str, Path], used: Collection[Definition], unused: Mapping[Definition, Lookup]
+    files: Mapping[str, Path], used: Collection[Definition], unused: Mapping[Definition, Lookup], users: Container[str]
 ) -> list[Statement]:
     """The statements of `files`, by module, without the `unused` definitions and whatever they alone need.
 
-    Names are matched by spelling, so a doubt keeps a statement.
+    Names are matched by spelling, so a doubt keeps a statement. The modules of `users` get more doubt than ours.
     """
     statements = [statement for module in sorted(files) for statement in statements_of(module, files[module])]
     by_name = defaultdict(list)
@@ -101,6 +103,8 @@ def code_in_use(
                     waiting += [other for other in by_name[name] if other.module == statement.module]
                     waiting += [other for other in by_name[name] if anywhere and not other.is_import]
                 for name in statement.foreign_names:
+                    if statement.module in users:  # a string may name a function, for getattr
+                        waiting += [other for other in by_name[name.strip('"')] if _is_users_definition(other, users)]
                     waiting += [other for other in by_name[name] if not other.is_import or _renames(other, name)]
         return found
 
@@ -108,9 +112,16 @@ def code_in_use(
         return [statement for module, name in definitions for statement in by_name[name] if statement.module == module]
 
     suspects = needed_by(named(unused))
+    # A user's own decorator may file a function where any code can find it.
+    filing = {name for each in statements if _is_users_definition(each, users) for name in each.defines}
+    suspects -= {each for each in suspects if each.module in users and each.decorators & filing} - set(named(unused))
     others = [statement for statement in statements if statement not in suspects and not statement.is_import]
     kept = needed_by([*named(used), *others])
     return [statement for statement in statements if statement in kept]
+
+
+def _is_users_definition(statement: Statement, users: Container[str]) -> bool:
+    return statement.module in users and not statement.is_import
 
 
 def _renames(statement: Statement, name: str) -> bool:
@@ -129,6 +140,11 @@ def _defined_names(node: ast.stmt) -> set[str]:
     targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
     names = [name for target in targets for name in (target.elts if isinstance(target, ast.Tuple) else [target])]
     return {name.id for name in names if isinstance(name, ast.Name)}
+
+
+def _decorator_names(node: ast.stmt) -> set[str]:
+    inside = [part for decorator in getattr(node, "decorator_list", ()) for part in ast.walk(decorator)]
+    return {part.id if isinstance(part, ast.Name) else getattr(part, "attr", "") for part in inside}
 
 
 def _is_docstring(node: Any) -> bool:
@@ -153,6 +169,9 @@ def _describe(node: Any, statement: Statement) -> str:
     elif isinstance(node, ast.Import | ast.ImportFrom):
         statement.foreign_names.update(alias.name for alias in node.names)
         statement.imports.update(_dotted_names(node))
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        if not (node.args and isinstance(node.args[0], ast.Constant)):
+            statement.computed_calls.add(node.func.attr)
     elif isinstance(node, ast.JoinedStr):  # some Pythons put empty strings between the parts of an f-string
         node.values = [part for part in node.values if not (isinstance(part, ast.Constant) and not part.value)]
     fields = [f"{name}={_describe(value, statement)}" for name in node._fields if (value := getattr(node, name, None))]

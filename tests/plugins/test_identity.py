@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
-from factory.build import provenance
+from factory.build import plan_release, provenance
+from factory.build.folder import spec_path
 from factory.build.provenance import generator_identity, recipe_differences
+from factory.errors import FactoryError
 from factory.prior.plugins import built_in_files
 from factory.recipes import load_recipe
 from tests.prior.helpers import episodes, small
@@ -65,6 +67,45 @@ def test_an_edit_to_a_plugin_counts_only_if_the_recipe_uses_it(lab, old, new, co
         path.write_text(path.read_text().replace(old, new))
     after = generator_identity(recipe)
     assert (after != before) == counts and after.source_digest == before.source_digest
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "edited"),
+    [
+        ("def only_for_off", "FILED = []\n@FILED.append\ndef only_for_off", "x + 1"),
+        ("shared(STEP)", 'globals()["only_for_off"](STEP)', "x + 1"),
+        ("STEP = 2", 'STEP = 2\ndef layer(model, kind): return model.mechanism(f"un{kind}")', "inputs[:1"),
+    ],
+)
+def test_code_that_is_found_at_run_time_counts(lab, old, new, edited):
+    (lab.folder / f"helpers_of_{lab.name}.py").write_text("shared = abs")
+    source = TWO_MODULES.replace("LAB", lab.name).replace(old, new)
+    recipe = load_recipe(lab.write(source).plugin("realism.used.on = true"))
+    before = generator_identity(recipe)
+    lab.write(source.replace(edited, f"{edited}0"))
+    assert generator_identity(recipe) != before
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_the_defaults_and_imports_of_a_mechanism_count_only_if_it_is_used(lab, used):
+    for name in ("helpers_of", "more_of"):
+        (lab.folder / f"{name}_{lab.name}.py").write_text("shared = abs" if name == "helpers_of" else "def more(): 1")
+    source = TWO_MODULES.replace("LAB", lab.name).replace(
+        '"unweighted"', '"unweighted"\n    k: int = integer(1, 9, default=2)'
+    )
+    path = lab.plugin("realism.used.on = true\n" + 'scm = { family = "hybrid", hybrid.edges = "unweighted" }' * used)
+    lab.write(source)
+    first = plan_release(load_recipe(path), 1, lab.folder / "out")
+    first.storage.write(spec_path(first.spec), first.spec.encode())
+    lab.write(
+        f"from more_of_{lab.name} import more"
+        + source.replace("default=2", "default=3").replace("inputs[:1]", "more()")
+    )
+    if used:
+        with pytest.raises(FactoryError, match=r"scm\.unweighted\.k is"):
+            plan_release(load_recipe(path), 1, lab.folder / "out")
+    else:
+        assert plan_release(load_recipe(path), 1, lab.folder / "out").generator == first.generator
 
 
 def test_an_installed_plugins_version_is_recorded(lab):
