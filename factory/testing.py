@@ -55,7 +55,12 @@ def recipe_of_part(part: type[Knobs], settings: Iterable[str] = ()) -> Recipe:
 
 
 def check_support_ignores_query(recipe: Recipe, episodes: int = EPISODES) -> None:
-    """Redrawing the query must leave the support, ω and the rejections as they were."""
+    """Redrawing the query must leave the support, ω and the rejections as they were.
+
+    Args:
+        recipe: A loaded recipe.
+        episodes: How many episodes are compared.
+    """
     _require_contract(recipe)
     for index in range(episodes):
         (first, first_rejections), (second, second_rejections) = (generate(recipe, 1, index, salt) for salt in (0, 1))
@@ -72,7 +77,12 @@ def check_support_ignores_query(recipe: Recipe, episodes: int = EPISODES) -> Non
 
 
 def check_query_rows_are_independent(recipe: Recipe, episodes: int = EPISODES) -> None:
-    """Changing one query row must change no other row, or no earlier one if a part is `sequential`."""
+    """Changing one query row must change no other row, or no earlier one if a part is `sequential`.
+
+    Args:
+        recipe: A loaded recipe.
+        episodes: How many episodes are compared.
+    """
     _require_contract(recipe)
     originals = [generate(recipe, 2, index)[0] for index in range(episodes)]
     sequential = {part.name for part in recipe.parts.all if part.sequential}

@@ -13,7 +13,7 @@ from cluster import Scheduler, SchedulerError, open_scheduler
 from factory.build.folder import refuse_another_generator, reserve_folder, spec_path
 from factory.build.plan import Plan, plan_release
 from factory.build.provenance import worker_environment
-from factory.build.tasks import Job, Task, check_node, find_shard, make_shard, mixed_numerics
+from factory.build.tasks import Build, PlannedShard, check_node, find_shard, make_shard, mixed_numerics
 from factory.errors import FactoryError
 from factory.words import size
 from manifests.schema import Format, Manifest
@@ -50,7 +50,7 @@ def build_release(
     allow_mixed_numerics: bool = False,
     progress: Progress = quiet,
 ) -> Summary:
-    """Make `out` hold the first `n` episodes of a recipe and seed, generating only what it lacks.
+    """Make `out` hold the first `n` episodes of a recipe and seed, generating only those that are not there.
 
     Args:
         recipe: From `load_recipe`.
@@ -74,19 +74,19 @@ def run_plan(
     progress: Progress = quiet,
 ) -> Summary:
     started, storage = time.monotonic(), plan.storage
-    job = Job(storage, plan.spec, plan.episodes, plan.recipe.model_dump_json(), spec_path(plan.spec))
+    build = Build(storage, plan.spec, plan.episodes, plan.recipe.model_dump_json(), spec_path(plan.spec))
     with scheduling(workers, ray, worker_environment(plan.recipe)) as scheduler:
-        receipts, tasks = _survey(scheduler, job, plan, progress)
-        if tasks:
-            _check_can_generate(plan, tasks)
-        total, done = sum(len(plan.indices(task.number)) for task in tasks), 0
+        receipts, to_make = _find_stored_shards(scheduler, build, plan, progress)
+        if to_make:
+            _check_can_generate(plan, to_make)
+        total, done = sum(len(plan.indices(shard.number)) for shard in to_make), 0
         with reserve_folder(storage, plan.spec, plan.folder):
-            if tasks:
+            if to_make:
                 progress("Generating", done, total)
-                fingerprints = _check_nodes(scheduler, job, plan.indices(tasks[0].number)[0])
-                if not allow_mixed_numerics and not all(task.published for task in tasks):
-                    job = job._replace(fingerprint=_one_fingerprint(fingerprints, receipts))
-            for receipt in scheduler.map(partial(make_shard, job), tasks):
+                fingerprints = _check_nodes(scheduler, build, plan.indices(to_make[0].number)[0])
+                if not allow_mixed_numerics and not all(shard.published for shard in to_make):
+                    build = build._replace(fingerprint=_one_fingerprint(fingerprints, receipts))
+            for receipt in scheduler.map(partial(make_shard, build), to_make):
                 receipts.append(receipt)
                 done += receipt.shard.episodes
                 progress("Generating", done, total)
@@ -107,38 +107,40 @@ def scheduling(workers: int | None, ray: str | None, environment: dict[str, str]
         raise FactoryError(str(error)) from error
 
 
-def _survey(scheduler: Scheduler, job: Job, plan: Plan, progress: Progress) -> tuple[list[Receipt], list[Task]]:
+def _find_stored_shards(
+    scheduler: Scheduler, build: Build, plan: Plan, progress: Progress
+) -> tuple[list[Receipt], list[PlannedShard]]:
     """The shards that are stored and intact, and those left to make."""
-    published, records = dict(enumerate(plan.folder.published)), plan.folder.shard_manifests
-    tasks = [Task(number, published.get(number), records.get(number, [])) for number in range(plan.shards)]
-    stored = [task for task in tasks if task.published or task.records]
-    receipts, total, done = {}, sum(len(plan.indices(task.number)) for task in stored), 0
-    for found in scheduler.map(partial(find_shard, job), stored):
+    published, manifests = dict(enumerate(plan.folder.published)), plan.folder.shard_manifests
+    planned = [PlannedShard(number, published.get(number), manifests.get(number, [])) for number in range(plan.shards)]
+    stored = [shard for shard in planned if shard.published or shard.shard_manifests]
+    receipts, total, done = {}, sum(len(plan.indices(shard.number)) for shard in stored), 0
+    for found in scheduler.map(partial(find_shard, build), stored):
         if isinstance(found, Receipt):
             receipts[found.number] = found
         done += len(plan.indices(found.number))
         progress("Checking", done, total)
-    return list(receipts.values()), [task for task in tasks if task.number not in receipts]
+    return list(receipts.values()), [shard for shard in planned if shard.number not in receipts]
 
 
-def _check_can_generate(plan: Plan, tasks: list[Task]) -> None:
+def _check_can_generate(plan: Plan, to_make: list[PlannedShard]) -> None:
     plan.recipe.maker.check_installed()
     refuse_another_generator(plan.storage, plan.spec, plan.spec.model_copy(update={"generator": plan.generator}))
     free = plan.storage.free_bytes()
-    if free is not None and (needed := plan.estimate_bytes([task.number for task in tasks])) > free:
+    if free is not None and (needed := plan.estimate_bytes([shard.number for shard in to_make])) > free:
         raise FactoryError(f"this build needs about {size(needed)}, and {plan.storage.locate()} has {size(free)} free")
 
 
-def _check_nodes(scheduler: Scheduler, job: Job, episode: int) -> dict[str, str]:
+def _check_nodes(scheduler: Scheduler, build: Build, episode: int) -> dict[str, str]:
     if not scheduler.distributed:
-        return {}  # each task checks its own node before it generates
+        return {}  # each worker checks its own node before it generates
     # A new name, since a node's own disk could hold an earlier copy of this release at the same path.
     marker = f"{SPECS}/{secrets.token_hex(8)}.marker"
-    job.storage.write(marker, b"marker")
+    build.storage.write(marker, b"marker")
     try:
-        return scheduler.on_each_node(partial(check_node, job._replace(marker=marker)), episode)
+        return scheduler.on_each_node(partial(check_node, build._replace(marker=marker)), episode)
     finally:
-        job.storage.delete(marker)
+        build.storage.delete(marker)
 
 
 def _one_fingerprint(nodes: dict[str, str], stored: list[Receipt]) -> str | None:

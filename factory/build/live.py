@@ -37,7 +37,10 @@ def episodes(
 ) -> "LiveStream":
     """The first `n` episodes that `factory build` would write, as a lazy sequence. Nothing is written.
 
-    The arguments are those of `stream`.
+    Args:
+        recipe: A variant's name, a recipe file or a loaded recipe.
+        n: How many episodes there are.
+        seed: As for `stream`, and likewise `settings` and `workers`.
     """
     return stream(recipe, _within("n", n, 1, ENDLESS - 1), seed=seed, settings=settings, workers=workers)
 

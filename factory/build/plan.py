@@ -80,7 +80,7 @@ def plan_release(
         recipe=recipe.model_dump(mode="json"),
         generator=generator_identity(recipe),
         ordered=recipe.ordered,
-        lacks=recipe.maker.lacks,
+        lacks=recipe.maker.limitations,
         block=recipe.shape.block,
         shard_size=shard_size,
         group_size=group_size,

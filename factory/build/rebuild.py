@@ -23,7 +23,18 @@ def rebuild_release(
     trust_code: bool = False,
     progress: Progress = quiet,
 ) -> tuple[Summary, list[str]]:
-    """Raises unless every content digest matches. Also returns how this generator or machine differs, if it does."""
+    """Generate a release again, and raise FactoryError unless every content digest matches.
+
+    Args:
+        manifest: The original's manifest, folder or URI.
+        out: A folder or a URI for the new copy.
+        format: "parquet" or "zarr". By default, the original's.
+        workers: As for `build_release`, and likewise `ray`, `allow_mixed_numerics` and `progress`.
+        trust_code: Whether the plugins and the generator that the manifest names may be imported.
+
+    Returns:
+        The build's summary, and how this generator or machine differs from the original's, if it does.
+    """
     original = open_release(manifest).manifest
     if (made_by := original.generator).prior_version != PRIOR_VERSION:
         raise FactoryError(

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from factory.recipes import Recipe
 
 
-class Job(NamedTuple):
+class Build(NamedTuple):
+    """What every shard of one run has in common."""
+
     storage: Storage
     spec: Spec
     episodes: int
@@ -27,10 +29,10 @@ class Job(NamedTuple):
     fingerprint: str | None = None  # what a node's must be; None allows any
 
 
-class Task(NamedTuple):
+class PlannedShard(NamedTuple):
     number: int
     published: Shard | None  # what this shard must be, if a finished version lists it
-    records: list[str]  # shard manifests that earlier runs left for it
+    shard_manifests: list[str]  # the paths of those that earlier runs left for it
 
 
 # A worker keeps the code that it imported, whatever happens to the files later. Ray's workers can outlive a build,
@@ -56,23 +58,23 @@ def load_on_node(recipe: str, episode: int) -> tuple["Recipe", Generator]:
         raise FactoryError(f"node {socket.gethostname()} cannot make episode {episode}: {error}") from error
 
 
-def check_node(job: Job, episode: int) -> str:
+def check_node(build: Build, episode: int) -> str:
     """Refuse to generate on a machine that would spoil the release. Returns its numeric fingerprint."""
     from factory.build.numerics import numeric_fingerprint
 
     node = f"node {socket.gethostname()}"
-    if generator_differences(job.spec.generator, load_on_node(job.recipe, episode)[1]):
+    if generator_differences(build.spec.generator, load_on_node(build.recipe, episode)[1]):
         _loaded.cache_clear()  # it may hold the code of an earlier build
-    _, here = load_on_node(job.recipe, episode)
-    if found := generator_differences(job.spec.generator, here):
+    _, here = load_on_node(build.recipe, episode)
+    if found := generator_differences(build.spec.generator, here):
         raise FactoryError(f"{node} runs different generator code: the build's {listed(found)}")
-    check_sight(job.storage, job.marker)
-    if job.fingerprint not in (None, numeric_fingerprint()):
-        raise mixed_numerics({"the other shards": job.fingerprint or "", node: numeric_fingerprint()})
+    check_node_sees_file(build.storage, build.marker)
+    if build.fingerprint not in (None, numeric_fingerprint()):
+        raise mixed_numerics({"the other shards": build.fingerprint or "", node: numeric_fingerprint()})
     return numeric_fingerprint()
 
 
-def check_sight(storage: Storage, path: str) -> None:
+def check_node_sees_file(storage: Storage, path: str) -> None:
     """Refuse to work on a machine that lacks a file which the driver can see."""
     try:
         storage.open(path)
@@ -90,35 +92,36 @@ def mixed_numerics(fingerprints: dict[str, str]) -> FactoryError:
     )
 
 
-def find_shard(job: Job, task: Task) -> Receipt | Task:
-    """The receipt of an intact shard that an earlier run stored, or else the task back."""
-    for path in [""] if task.published else task.records:
+def find_shard(build: Build, planned: PlannedShard) -> Receipt | PlannedShard:
+    """The receipt of an intact shard that an earlier run stored, or else `planned` back."""
+    for path in [""] if planned.published else planned.shard_manifests:
         with contextlib.suppress(DamageError):
-            shard = task.published or _recorded_shard(job, task.number, path)
-            manifest = read_shard_manifest(job.storage, task.number, shard)
-            open_intact(job.storage, job.spec, task.number, shard)
-            return Receipt(task.number, shard, manifest.rejections)
-    return task
+            shard = planned.published or _recorded_shard(build, planned.number, path)
+            manifest = read_shard_manifest(build.storage, planned.number, shard)
+            open_intact(build.storage, build.spec, planned.number, shard)
+            return Receipt(planned.number, shard, manifest.rejections)
+    return planned
 
 
-def _recorded_shard(job: Job, number: int, path: str) -> Shard:
-    text = job.storage.read(path)
+def _recorded_shard(build: Build, number: int, path: str) -> Shard:
+    text = build.storage.read(path)
     manifest, digest = parse(ShardManifest, text, path), sha256(text)
-    wanted = shard_manifest_path(number, digest), job.spec.spec_digest(), len(job.spec.indices(number, job.episodes))
+    episodes = len(build.spec.indices(number, build.episodes))
+    wanted = shard_manifest_path(number, digest), build.spec.spec_digest(), episodes
     if (path, manifest.spec, manifest.shard.episodes) != wanted:
         raise DamageError(f"{path} does not describe shard {number} of this build")
     return Shard(**dict(manifest.shard), manifest_sha256=digest)
 
 
-def make_shard(job: Job, task: Task) -> Receipt:
-    spec, published, indices = job.spec, task.published, job.spec.indices(task.number, job.episodes)
+def make_shard(build: Build, planned: PlannedShard) -> Receipt:
+    spec, published, indices = build.spec, planned.published, build.spec.indices(planned.number, build.episodes)
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
-    fingerprint = check_node(job._replace(fingerprint=None) if published else job, indices[0])
+    fingerprint = check_node(build._replace(fingerprint=None) if published else build, indices[0])
     from factory.prior.pipeline import generate
 
-    recipe, _ = load_on_node(job.recipe, indices[0])
+    recipe, _ = load_on_node(build.recipe, indices[0])
     draws = (generate(recipe, spec.seed, index) for index in indices)
-    encoded = encode_shard(spec, task.number, draws, published.fingerprint if published else fingerprint)
+    encoded = encode_shard(spec, planned.number, draws, published.fingerprint if published else fingerprint)
     if published and encoded.receipt.shard != published:
         cause = f"the installed {spec.format} library encodes it differently"
         if encoded.receipt.shard.content != published.content:
@@ -126,7 +129,7 @@ def make_shard(job: Job, task: Task) -> Receipt:
                 f"its episodes come out differently (numeric fingerprint {fingerprint}, was {published.fingerprint})"
             )
         raise FactoryError(
-            f"cannot mend {job.storage.locate(published.path)} here, as {cause}: "
+            f"cannot mend {build.storage.locate(published.path)} here, as {cause}: "
             "restore it from a copy, or use `factory rebuild` with a new folder"
         )
-    return encoded.store(job.storage)
+    return encoded.store(build.storage)

@@ -12,7 +12,7 @@ from factory.build.driver import Progress, quiet, scheduling
 from factory.build.folder import read_specs
 from factory.build.provenance import differences, generator_differences, listed, worker_environment
 from factory.build.regenerate import Comparison, regenerate
-from factory.build.tasks import check_sight
+from factory.build.tasks import check_node_sees_file
 from factory.errors import FactoryError
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION
 from factory.words import count
@@ -58,7 +58,7 @@ def verify_release(
     found, done = {}, 0
     with scheduling(workers, ray, ONE_THREAD | KEEP_FREED_MEMORY) as scheduler:
         if scheduler.distributed:  # or a node's own empty disk would pass for a release that has lost its shards
-            scheduler.on_each_node(partial(check_sight, release.storage), release.manifest_path)
+            scheduler.on_each_node(partial(check_node_sees_file, release.storage), release.manifest_path)
         audit = partial(_audit, release.storage, manifest.spec())
         for number, problems, counts in scheduler.map(audit, enumerate(manifest.shards)):
             if problems:
@@ -71,13 +71,13 @@ def verify_release(
         verdict.problems.append(f"{_where(release)}: its rejection counts are not the sum of its shards'")
     if regenerate:
         sample = np.random.default_rng(0).choice(len(release), min(regenerate, len(release)), replace=False)
-        sound = [index for index in sorted(sample.tolist()) if index // release.shard_size not in found]
+        intact = [index for index in sorted(sample.tolist()) if index // release.shard_size not in found]
         try:
             recipe = recorded_recipe(manifest, trust_code)
         except FactoryError as error:
             verdict.unproven = f"nothing was regenerated: {error}"
         else:
-            _regenerate(verdict, recipe, sound, workers, ray, progress)
+            _regenerate(verdict, recipe, intact, workers, ray, progress)
     return verdict
 
 
@@ -142,10 +142,10 @@ def _regenerate(
             progress("Regenerating", len(comparisons), len(sample))
     reasons: dict[str, None] = {}
     for index, likeness, generator, fingerprint in sorted(comparisons):
-        excuses = reasons_to_differ(manifest.generator, generator, {shards[index].fingerprint}, {fingerprint})
-        reasons |= dict.fromkeys(excuses)
+        known_causes = reasons_to_differ(manifest.generator, generator, {shards[index].fingerprint}, {fingerprint})
+        reasons |= dict.fromkeys(known_causes)
         verdict.regenerated[likeness] += 1
-        if likeness != "equal" and not excuses:
+        if likeness != "equal" and not known_causes:
             where = release.storage.locate(shards[index].path)
             verdict.problems.append(f"{where}: episode {index} is stored intact, but its seed yields another")
     tally = ", ".join(f"{verdict.regenerated[name]:,} {name}" for name in ("equal", "close", "different"))

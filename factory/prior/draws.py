@@ -36,6 +36,13 @@ class Draws:
 
     Those two fill the support and the query from separate streams, so no query draw can reach a support row.
     The first `n_calibration` rows count as support until the episode is stored, and are then dropped.
+
+    Args:
+        key: Names the seed, episode, attempt and module. Every draw follows from it.
+        rows: The table's rows, support first.
+        n_support: How many of them are support.
+        query_salt: Another value gives other query rows, and the same support and task.
+        n_calibration: How many of the support rows are calibration rows.
     """
 
     def __init__(self, key: str, rows: int, n_support: int, query_salt: int = 0, n_calibration: int = 0) -> None:

@@ -25,9 +25,9 @@ has_run: set[str] = set()  # the names of the users' code that this process has 
 class PluginError(Exception):
     """Users' code failed. The pipeline adds the episode's index."""
 
-    def __init__(self, culprit: str, cause: str) -> None:
-        super().__init__(culprit, cause)
-        self.culprit, self.cause = culprit, cause
+    def __init__(self, code_name: str, cause: str) -> None:
+        super().__init__(code_name, cause)
+        self.code_name, self.cause = code_name, cause
 
 
 def name_of(part: Knobs) -> str:
@@ -35,19 +35,19 @@ def name_of(part: Knobs) -> str:
 
 
 @contextmanager
-def guarded(culprit: str) -> Iterator[None]:
-    has_run.add(culprit)
+def guarded(code_name: str) -> Iterator[None]:
+    has_run.add(code_name)
     before = global_states()
     try:
         yield
     except (PluginError, RejectedError):
         raise  # from a part that this one called
     except (Exception, SystemExit) as error:
-        raise PluginError(culprit, describe_error(error)) from error
+        raise PluginError(code_name, describe_error(error)) from error
     after = global_states()
     if used := [library for library, state in before.items() if after[library] != state]:
         raise PluginError(
-            culprit,
+            code_name,
             f"it used the global random state of {used[0]}, so its episodes could not be remade: draw from the "
             "generator that it is given, or run it inside `with factory.prior.seeded_globals(rng):`",
         )

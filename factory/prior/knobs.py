@@ -71,17 +71,35 @@ def uniform(low: float = 0, high: float = 20, *, default: Ends) -> Any:
 
 
 def fraction(*, default: Ends) -> Any:
-    """`uniform` within 0 to 1."""
+    """`uniform` within 0 to 1.
+
+    Args:
+        default: The range, unless a recipe gives another.
+    """
     return uniform(0, 1, default=default)
 
 
 def log_uniform(low: float = 0.001, high: float = 20, *, default: Ends) -> Any:
-    """Like `uniform`, for a scale: its logarithm is uniform."""
+    """Like `uniform`, for a scale: its logarithm is uniform.
+
+    Args:
+        low: The least that a recipe may ask for, which must be above 0.
+        high: The most that a recipe may ask for.
+        default: The range, unless a recipe gives another.
+    """
+    if low <= 0:
+        raise FactoryError(f"log_uniform needs a low above 0, not {low}")
     return _field(Knob(_range(float, low, high), _log_uniform, default))
 
 
 def integer(low: int, high: int, *, default: Ends) -> Any:
-    """Like `uniform`, for a whole number. Both ends of the range can be drawn."""
+    """Like `uniform`, for a whole number. Both ends of the range can be drawn.
+
+    Args:
+        low: The least that a recipe may ask for.
+        high: The most that a recipe may ask for.
+        default: The range, unless a recipe gives another.
+    """
     return _field(Knob(_range(int, low, high), _integer, default))
 
 
@@ -112,7 +130,11 @@ def choice(*options: str, among: type[Knobs] | None = None, default: Weights | N
 
 
 def mixture(*options: str, among: type[Knobs] | None = None, default: Weights | None = None) -> Any:
-    """Like `choice`, but the task gets the weights themselves, to choose again for each column or edge."""
+    """Like `choice`, but the task gets the weights themselves, to choose again for each column or edge.
+
+    Args:
+        options: As for `choice`, and likewise `among` and `default`.
+    """
     return _weighted(options, among, default, lambda weights, _: {name: w for name, w in weights.items() if w})
 
 

@@ -49,6 +49,6 @@ def generate(settings: Settings, seed: int, index: int, query_salt: int = 0) -> 
                 "and keep no state between calls",
             )
     except guards.PluginError as error:
-        raise FactoryError(f"{error.culprit} failed on episode {index}: {error.cause}") from error.__cause__
+        raise FactoryError(f"{error.code_name} failed on episode {index}: {error.cause}") from error.__cause__
     _repeated.update(guards.has_run)
     return episode, rejections

@@ -1,4 +1,4 @@
-"""Random streams. Every draw in the prior comes from a stream named here, never from global state."""
+"""Named random generators, for shapes, the baselines and the study. An episode's own draws are in `draws`."""
 
 import zlib
 

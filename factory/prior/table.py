@@ -70,7 +70,12 @@ class Table:
         return standardise(self.y[None], self.n_support)[0]
 
     def pick(self, share: float, draws: Draws) -> Indices:
-        """That share of the columns, from the continuous ones; fewer, or none, if they have run out."""
+        """That share of the columns, from the continuous ones; fewer, or none, if they have run out.
+
+        Args:
+            share: Of all the table's columns, from 0 to 1.
+            draws: The module's own randomness.
+        """
         continuous = (self.types == CONTINUOUS).nonzero()[0]
         draws.rng.shuffle(continuous)
         return continuous[: self.count(share)]
@@ -122,7 +127,12 @@ class Module(Knobs):
     keeps_graph: ClassVar[bool] = False
 
     def apply(self, table: Table, draws: Draws) -> Indices | None:
-        """Change `table` in place. Return the columns that changed, or None if only the target can."""
+        """Change `table` in place. Return the columns that changed, or None if only the target can.
+
+        Args:
+            table: The features and target so far, with the support rows first.
+            draws: All of this module's randomness.
+        """
         raise NotImplementedError
 
     @classmethod

@@ -82,7 +82,11 @@ def stored_recipe(data: Layer, *, trust_code: bool = False) -> Recipe:
 
 
 def recipe_toml(recipe: Recipe) -> str:
-    """A file that gives this recipe, and that depends on no other."""
+    """A file that gives this recipe, and that depends on no other.
+
+    Args:
+        recipe: From `load_recipe`.
+    """
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
 
 

@@ -122,7 +122,11 @@ def _is_module_name(name: object) -> bool:
 
 
 def parse_recipe(data: dict[str, Any]) -> Recipe:
-    """Check a resolved recipe. This imports the plugins that it lists."""
+    """Check a resolved recipe. This imports the plugins that it lists.
+
+    Args:
+        data: Every key of the recipe, as `Recipe.model_dump` gives them.
+    """
     generator, plugins = named_code(data)
     for key in SECTIONS:
         if key not in generator.sections and data.get(key) is not None:

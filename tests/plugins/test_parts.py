@@ -216,6 +216,7 @@ def test_so_is_a_faulty_mechanism_or_family(lab, old, new, family, message):
         ('name = "cube"', 'name = "noise"\n    size: float = uniform(default=1)', "scm.noise is a recipe key"),
         ('(Mechanism):\n    name = "cube"', '(Mechanism, type("Mixin", (), {})):\n    name = "mlp"', "both register"),
         ("@register\nclass Cubes", "class Fixed(Offset):\n    size = 3\nclass Cubes", "Fixed.size is a knob"),
+        ("uniform(0,", "log_uniform(0,", "log_uniform needs a low above 0"),
         ("size:", "p:", "cannot use the name 'p'"),
         ("(100, 200)", "(100, 2000)", "shift.offset.size: must be less than or equal to 1000"),
         ("return [0]", "return [0", r"lab\d+\.py is not valid Python"),

@@ -30,7 +30,7 @@ class FunctionGenerator(StagedGenerator):
     sections = ("quality", "realism", "shift", "curriculum")
     # Only a table that cannot be trained on is drawn again, so that the function's distribution stays its own.
     defaults = MappingProxyType({"quality": {"min_active": 0, "max_majority": 1}})
-    lacks = (
+    limitations = (
         "No leakage contract: the generator's function sees support and query rows together.",
         "No record of ω for the function's own choices, and no causal graph.",
     )

@@ -11,7 +11,7 @@ from manifests.episode import Episode
 class Generator(Protocol):
     sections: tuple[str, ...] = ()  # those of a recipe that it reads, beside the shape
     defaults: Mapping[str, Any] = MappingProxyType({})  # recipe keys in which it departs from the usual defaults
-    lacks: tuple[str, ...] = ()  # the guarantees that it does not give
+    limitations: tuple[str, ...] = ()  # the guarantees that it does not give
     code: tuple[tuple[str, str], ...] = ()  # the module and name of the user's function that it calls, if any
     libraries: tuple[str, ...] = ()  # those that decide its episodes, beside the ones that every generator uses
     environment: Mapping[str, str] = MappingProxyType({})  # variables that its workers must start with

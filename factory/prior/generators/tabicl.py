@@ -9,7 +9,7 @@ from manifests.episode import Episode
 
 
 class TabICL(Generator):
-    lacks = (
+    limitations = (
         "No leakage contract: TabICL fits its scaling, class thresholds and filters on query rows too.",
         "No record of ω: TabICL does not report its task-level choices.",
         "No independent streams: it draws from global random state, so regeneration needs the same tabicl and "
