@@ -1,13 +1,18 @@
 """No episode overflows float16."""
 
+import functools
+import random
+
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
 from factory.errors import FactoryError
 from factory.prior.magnitude import limit_magnitude
+from factory.prior.registry import load_parts
 from factory.prior.table import COUNT, NOMINAL
 from factory.testing import check_query_rows_are_independent, check_support_ignores_query
-from tests.prior.helpers import episodes, normal_table, small
+from tests.prior.helpers import MODULES, episodes, key_of, normal_table, small
 
 EXTREME = [
     "realism.heavy_tails={p=1, share=1, tail='pareto', index=2}",
@@ -25,7 +30,7 @@ def huge(shape, rng):
 
 
 def largest(episode):
-    return max(np.abs(episode.x).max(), np.abs(episode.y).max())
+    return np.abs([*episode.x.ravel(), *episode.y]).max()
 
 
 @pytest.mark.parametrize("limit", [256, 65_504])
@@ -37,6 +42,28 @@ def test_the_harshest_settings_stay_within_the_limit_and_leak_nothing(limit):
         assert (np.ptp(episode.x[: episode.n_support].astype(np.float16) / 2, axis=0) > 0).all()
     check_support_ignores_query(recipe)
     check_query_rows_are_independent(recipe)
+
+
+@functools.cache
+def bounds(schema):
+    """The least and the most that a recipe may give a numeric knob. Sizes are cut short, to keep the test quick."""
+    ends = TypeAdapter(schema).json_schema().get("prefixItems", [None])[0]
+    most = ends and (min(ends["maximum"], ends["minimum"] + 8) if ends["type"] == "integer" else ends["maximum"])
+    return ends and (ends["minimum"], most)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_knob_at_either_end_of_its_range_stays_within_float16(seed):
+    rng, families = random.Random(seed), "{mlp=1, tree=1, conv=1, gp=1, var=1, hybrid=2, clusters=1}"
+    settings = [
+        f"{part.group}.{part.name}.{name}={rng.choice(bounds(knob.schema))}"
+        for part in load_parts().all
+        for name, knob in part.knobs.items()
+        if knob.schema and bounds(knob.schema)
+    ]
+    modules = [f"{key_of(module)}.{key}" for module in MODULES for key in ("on=true", "p=0.5")]
+    for episode in episodes(small("g1a", f"scm.family={families}", *modules, *settings), 20):
+        assert largest(episode) <= 10_000  # as NaN is not
 
 
 def test_a_support_past_the_limit_is_scaled_exactly_and_a_query_is_clipped():

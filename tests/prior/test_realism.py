@@ -126,6 +126,13 @@ def test_counts_have_their_mean_and_variance(law, variance):
     assert (table.x % 1 == 0).all() and (table.types == COUNT).all()
 
 
+@pytest.mark.parametrize("cap", [60, 700])
+def test_a_counts_mean_stops_at_its_cap(cap):
+    before, table, _ = applied(part(Counts, share=1, law="poisson", rate=50, slope=3, max_mean=cap))
+    capped = table.x[before.x > 1]
+    assert (capped.mean(), capped.var()) == pytest.approx((cap, cap), rel=0.04)
+
+
 def test_a_counts_mean_follows_its_column():
     before, table, _ = applied(part(Counts, share=1, law="poisson", rate=3, slope=0.6, size=4))
     assert (table.x / np.exp(0.6 * before.x)).mean() == pytest.approx(3, rel=0.02)

@@ -49,7 +49,7 @@ def _recode(table: Table, column: int, levels: tuple[int, int], exponent: float,
 
     The levels of a discrete column are split and never merged, so its new codes say all that the old ones did.
     """
-    n, values, edges = table.n_support, table.x[column], np.empty(0)
+    n, values, edges = table.n_support, table.x[column], np.empty(0, np.intp)
     if table.types[column] not in (CONTINUOUS, BOUNDED):
         old = np.unique(values[:n])
         # Each old level is spread over a unit interval of its own.
@@ -58,6 +58,6 @@ def _recode(table: Table, column: int, levels: tuple[int, int], exponent: float,
     weights = draws.rng.permutation(np.arange(1.0, count + 1) ** -exponent)
     # Every level gets one support row, and its share of the others.
     starts = np.arange(1, count) + (weights.cumsum()[:-1] / weights.sum() * (n - count)).astype(np.intp)
-    edges = np.union1d(edges, np.sort(values[:n])[starts])
-    codes: Floats = draws.rng.permutation(len(edges) + 1).astype(np.float32)
-    table.x[column], table.types[column] = codes[edges.searchsorted(values, "right")], NOMINAL
+    cuts = np.union1d(edges, np.sort(values[:n])[starts])
+    codes: Floats = draws.rng.permutation(len(cuts) + 1).astype(np.float32)
+    table.x[column], table.types[column] = codes[cuts.searchsorted(values, "right")], NOMINAL

@@ -48,7 +48,7 @@ class Missingness(Module):
     def _mnar(self, table: Table, columns: Indices) -> Floats:
         """Eq. 6: P(M_j) = σ(β·s_j·z_j + b_j), where s_j is the sign of the support's skew."""
         z = table.z(columns)
-        return self.slope * np.copysign(1, skewness(z, table.n_support)) * z
+        return np.copysign(np.float32(self.slope), skewness(z, table.n_support)) * z
 
     def _rates(self, count: int, draws: Draws) -> Floats:
         """π_j: log-uniform, with the mean `rate`."""
