@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
@@ -10,6 +11,7 @@ import numpy as np
 
 from factory.build.folder import Folder, read_folder
 from factory.build.provenance import generator_identity
+from factory.build.tasks import Job, Task, find_shard
 from factory.errors import FactoryError, suggestion
 from factory.prior.streams import MAX_SEED
 from manifests.locations import open_storage
@@ -50,6 +52,17 @@ class Plan:
             total += int(counts @ _episode_bytes(shapes[:, 0], shapes[:, 1]))
         wanted = self.episodes if shards is None else sum(len(self.indices(number)) for number in shards)
         return total * wanted // self.episodes
+
+    def shards_to_make(self) -> list[int]:
+        """Those that no build has stored. Damage, which only reading every shard would find, may add to them."""
+        stored = self.folder.shard_manifests
+        missing = [number for number in range(self.shards) if number not in stored]
+        last = max((number for number in stored if number < self.shards), default=-1)
+        if last >= len(self.folder.published):  # it may be the short last shard of a smaller build
+            job = Job(self.storage, self.spec, self.episodes, self.recipe.model_dump_json())
+            if isinstance(find_shard(job, Task(last, None, stored[last])), Task):
+                insort(missing, last)
+        return missing
 
     def indices(self, shard: int) -> range:
         return self.spec.indices(shard, self.episodes)

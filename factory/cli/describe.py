@@ -9,24 +9,50 @@ import numpy as np
 
 from factory.build.driver import Summary
 from factory.build.plan import Plan
+from factory.build.timing import LIMIT_SECONDS, Cost
 from factory.words import count, duration, size
 from manifests import Episode, Release
 from manifests.invariants import content_digest
 from manifests.schema import Manifest, Spec
 
+RAMP_SHARE = 0.15  # of a release, as with the default horizon and --n
 
-def describe_plan(plan: Plan) -> str:
-    needed, free = plan.estimate_bytes(), plan.storage.free_bytes()
-    stored = sum(number < plan.shards for number in plan.folder.shard_manifests)
+
+def describe_plan(plan: Plan, shards: list[int], time: str) -> str:
+    """`shards` are those left to make."""
+    needed, free, stored = plan.estimate_bytes(shards), plan.storage.free_bytes(), plan.shards - len(shards)
+    left = f", of which {size(needed)} is left to write" if stored and shards else ""
     room = "" if free is None else f" ({'only ' * (needed > free)}{size(free)} free)"
     return _table(
         {
             "Output": plan.storage.locate(),
             **_spec_rows(plan.spec, plan.episodes),
-            "Size": f"about {size(needed)}{room}",
+            "Size": f"about {size(plan.estimate_bytes() if stored else needed)}{left}{room}",
+            "Time": time,
             "Found": stored and f"{count(stored, 'shard')}, to be checked and reused",
+            "Warning": curriculum_warning(plan),
         }
     )
+
+
+def describe_time(cost: Cost | None, workers: int, cores: int) -> str:
+    if cost is None:
+        return f"unknown: not one episode was ready after {duration(LIMIT_SECONDS)}"
+    return (
+        f"about {duration(cost.seconds_with(workers, cores))} with {count(workers, 'worker')} "
+        f"({duration(cost.cpu_seconds)} of CPU time), from a sample of {count(cost.sampled, 'episode')}"
+    )
+
+
+def curriculum_warning(plan: Plan) -> str:
+    """Why the recipe's curriculum does not suit a release of this length. It is empty if all is well."""
+    curriculum, episodes = plan.recipe.curriculum, plan.episodes
+    if curriculum is None or curriculum.horizon <= episodes <= 100 * curriculum.horizon:
+        return ""
+    horizon, mend = curriculum.horizon, f"--set curriculum.horizon={max(1, round(RAMP_SHARE * episodes))}"
+    if horizon > episodes:
+        return f"the curriculum would not reach its horizon of {horizon:,} in {count(episodes, 'episode')}: add {mend}"
+    return f"the curriculum would pass its horizon of {horizon:,} in the first hundredth of the release: add {mend}"
 
 
 def describe_summary(summary: Summary) -> str:

@@ -1,3 +1,4 @@
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -6,6 +7,7 @@ from factory.cli.options import recipe_options
 from factory.cli.scheduling import FORMATS, mixed_numerics_option, resumable, scheduler_options
 
 if TYPE_CHECKING:
+    from factory.build.plan import Plan
     from factory.recipes import Recipe
     from manifests.schema import Format
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--format", type=FORMATS, default="parquet", help="How shards are stored.")
 @scheduler_options
 @mixed_numerics_option
-@click.option("--dry-run", is_flag=True, help="Print the plan and its size, and write nothing.")
+@click.option("--dry-run", is_flag=True, help="Print the plan with its size and time, and write nothing.")
 def command(
     recipe: "Recipe",
     n: int,
@@ -36,13 +38,27 @@ def command(
     """
     from factory.build.driver import run_plan
     from factory.build.plan import plan_release
-    from factory.cli.describe import describe_plan, describe_summary
+    from factory.cli.describe import curriculum_warning, describe_summary
     from factory.cli.display import show_progress
 
     plan = plan_release(recipe, n, out, seed, format)
     if dry_run:
-        click.echo(describe_plan(plan))
+        click.echo(_dry_run(plan, workers, on_ray=bool(ray or os.environ.get("RAY_ADDRESS"))))
         return
+    if warning := curriculum_warning(plan):
+        click.echo(f"Warning: {warning}.", err=True)
     with resumable(), show_progress() as progress:
         summary = run_plan(plan, workers, ray, allow_mixed_numerics, progress)
     click.echo(describe_summary(summary))
+
+
+def _dry_run(plan: "Plan", workers: int | None, on_ray: bool) -> str:
+    from cluster import usable_cpus
+    from factory.build.timing import estimate_cost
+    from factory.cli.describe import describe_plan, describe_time
+
+    if not (shards := plan.shards_to_make()):
+        return describe_plan(plan, shards, "nothing is left to generate")
+    busy = min(workers or usable_cpus(), len(shards))
+    cores = busy if on_ray else usable_cpus()  # Ray gives each task a core
+    return describe_plan(plan, shards, describe_time(estimate_cost(plan, shards), busy, cores))
