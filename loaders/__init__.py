@@ -8,21 +8,34 @@ from loaders.errors import LoaderError
 from loaders.loader import NumpyLoader
 from loaders.mix import Mix
 from loaders.sources import Head, Select
+from loaders.stages import Stages
 
 if TYPE_CHECKING:
-    from loaders.pytorch import Batch, EpisodeDataset, EpisodeLoader, PFNBatches, TabICLBatches, collate
+    from loaders.pytorch import (
+        Batch,
+        EpisodeDataset,
+        EpisodeLoader,
+        KumoBatches,
+        NanoTabICLBatches,
+        PFNBatches,
+        TabICLBatches,
+        collate,
+    )
 
 __all__ = [
     "Batch",
     "EpisodeDataset",
     "EpisodeLoader",
     "Head",
+    "KumoBatches",
     "LoaderError",
     "Mix",
+    "NanoTabICLBatches",
     "NumpyBatch",
     "NumpyLoader",
     "PFNBatches",
     "Select",
+    "Stages",
     "TabICLBatches",
     "collate",
 ]

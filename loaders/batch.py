@@ -1,14 +1,14 @@
 """Episodes stacked into arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loaders.errors import LoaderError
+from loaders.errors import LoaderError, whole_number
 from manifests import Episode
 from manifests.episode import COLUMN_TYPES
 
@@ -37,12 +37,25 @@ class BaseBatch(ABC, Generic[Array]):
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """A batch over the memory of what `stack` returned."""
-        splits = set(zip(arrays["n_rows"].tolist(), arrays["n_support"].tolist(), strict=True))
         fields = {name: cls._from_numpy(array) for name, array in arrays.items()}
-        return cls(**fields, _split=splits.pop()[1] if len(splits) == 1 else None)
+        return cls(**fields, _split=_common_split(arrays["n_rows"].tolist(), arrays["n_support"].tolist()))
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def micro_batches(self, size: int) -> Iterator[Self]:
+        """Runs of consecutive episodes, each without the padding that it does not need. They share this memory.
+
+        Args:
+            size: Episodes in each. A size that divides both the batch and the block gives one shape and split.
+        """
+        shapes = list(zip(self.n_rows.tolist(), self.n_support.tolist(), self.n_features.tolist(), strict=True))
+        for first in range(0, len(self), whole_number("size", size, 1)):
+            rows, supports, features = zip(*shapes[first : first + size], strict=True)
+            part = {name: array[first : first + size] for name, array in vars(self).items() if name != "_split"}
+            part |= {name: part[name][:, : max(rows), : max(features)] for name in ("x", "missing")}
+            part |= {"y": part["y"][:, : max(rows)], "column_types": part["column_types"][:, : max(features)]}
+            yield type(self)(**part, _split=_common_split(rows, supports))
 
     @property
     def split(self) -> int:
@@ -86,6 +99,10 @@ class NumpyBatch(BaseBatch[NDArray[Any]]):
 
     def _arange(self, size: int) -> NDArray[Any]:
         return np.arange(size)
+
+
+def _common_split(rows: Sequence[int], supports: Sequence[int]) -> int | None:
+    return supports[0] if len(set(rows)) == len(set(supports)) == 1 else None
 
 
 def stack(episodes: Sequence[Episode], sources: Sequence[int], nan: bool) -> Arrays:

@@ -10,12 +10,14 @@ from loaders.batch import Arrays, NumpyBatch
 from loaders.cursor import Cursor
 from loaders.errors import LoaderError, whole_number
 from loaders.lightning import LightningCall, endless_length, lightning_call
-from loaders.mix import Mix
+from loaders.mix import Mix, as_mix
 from loaders.order import AFTER_RAMP, Order, Shuffle
 from loaders.ranks import checked_rank, detected_rank, refuse_dataloader_worker
 from loaders.reading import Prefetcher, Reader, Transform
+from loaders.rows import has_row_blocks, refuse_unequal_rows
 from loaders.schedule import Position, Schedule, Step
-from loaders.sources import SourceLike, open_source
+from loaders.sources import SourceLike
+from loaders.stages import AnyOrder, StagedOrder, Stages
 from loaders.state import is_state_of, read_state
 
 B = TypeVar("B")
@@ -26,7 +28,7 @@ class BaseLoader(ABC, Generic[B]):
 
     def __init__(
         self,
-        source: SourceLike | Mix,
+        source: SourceLike | Mix | Stages,
         batch_size: int = 4,
         seed: int = 0,
         num_workers: int = 0,
@@ -36,17 +38,19 @@ class BaseLoader(ABC, Generic[B]):
         steps: float | None = None,
         shuffle: bool | None = None,
         nan: bool = False,
+        same_rows: bool | None = None,
     ) -> None:
         self.batch_size, self.nan = whole_number("batch_size", batch_size, 1), nan
+        self.same_rows = same_rows
         self.steps = steps if steps is None or steps == math.inf else whole_number("steps", steps, 1)
         self._seed, self._workers = whole_number("seed", seed, 0), whole_number("num_workers", num_workers, 0)
         self._rank = None if rank is None and world_size is None else checked_rank(rank, world_size)
-        self._mix = source if isinstance(source, Mix) else Mix({open_source(source): 1})
-        self.sources = self._mix.sources
+        self._data = source if isinstance(source, Stages) else as_mix(source)
+        self.sources = self._data.sources
         self._shuffles: list[Shuffle] = [
             (AFTER_RAMP if each.ramp else True) if shuffle is None else bool(shuffle) for each in self.sources
         ]
-        self._set_order(self._shuffles)
+        self._set_order(self._new_order(self._shuffles, self.batch_size))
         self.block = self._order.block
         self._cursor = Cursor()
         self._trained_by_lightning = False
@@ -115,13 +119,16 @@ class BaseLoader(ABC, Generic[B]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a saved state, at any batch size, world size and number of workers.
 
+        Stages count steps, so they need the global batch size of the run that saved the state.
+
         Args:
             state: What `state_dict` returned, for the same sources, weights, seed and shuffle.
         """
-        position, shuffles = read_state(state, self._order, self._shuffles)
-        if shuffles != self._order.identity["shuffle"]:
-            self.close()
-            self._set_order(shuffles)
+        # Stages take the saved global batch size for now, since the process group may be set up later.
+        saved_size = state.get("global_batch_size", 1) if isinstance(state, Mapping) else 1
+        size = whole_number("the state's global_batch_size", saved_size, 1)
+        position, shuffles = read_state(state, self._new_order(self._shuffles, size), self._shuffles)
+        self._change_order(self._new_order(shuffles, size))
         self._cursor = Cursor.at(position)
 
     def close(self) -> None:
@@ -137,6 +144,7 @@ class BaseLoader(ABC, Generic[B]):
         return self._cursor.for_loop(self._schedule(), continuous)
 
     def _read(self, schedule: Schedule, start: Position, transform: Transform | None) -> Iterator[tuple[Step, B]]:
+        self._check_steps(schedule, start.consumed)
         with closing(self._prefetcher.read(schedule.rest_of_epoch(start), schedule.world_size, transform)) as read:
             yield from self._deliver(read)
 
@@ -176,26 +184,50 @@ class BaseLoader(ABC, Generic[B]):
         self._trained_by_lightning = True
         return schedule, Cursor(position, position, continuous=True)
 
-    def _set_order(self, shuffles: list[Shuffle]) -> None:
-        self._order = Order(self._mix, self._seed, shuffles)
-        self._prefetcher = Prefetcher(Reader(self._order, self.nan), self._workers)
+    def _new_order(self, shuffles: list[Shuffle], global_batch_size: int) -> AnyOrder:
+        if isinstance(self._data, Stages):
+            return StagedOrder(self._data, self._seed, shuffles, global_batch_size)
+        return Order(self._data, self._seed, shuffles)
+
+    def _set_order(self, order: AnyOrder) -> None:
+        self._order = order
+        self._prefetcher = Prefetcher(Reader(order, self.nan), self._workers)
+
+    def _change_order(self, order: AnyOrder) -> None:
+        if order.identity != self._order.identity:
+            self.close()
+            self._set_order(order)
 
     def _schedule(self) -> Schedule:
         rank, world_size = self._rank or detected_rank()  # asked each time: the process group may be set up later
+        size, order = self.batch_size * world_size, self._order
+        if isinstance(order, StagedOrder) and order.global_batch_size != size:
+            if self._cursor.position.consumed:
+                raise LoaderError(
+                    f"stages count steps, so this run must go on at its global batch of {order.global_batch_size}, "
+                    f"not {size} (batch size {self.batch_size} × world size {world_size})"
+                )
+            self._change_order(self._new_order(order.identity["shuffle"], size))
         schedule = Schedule(self._order.length, self.batch_size, rank, world_size, self.steps)
-        if not schedule.steps_per_cycle:
-            raise LoaderError(
-                f"{self._order.name}: {self._order.length} episodes are fewer than one global batch "
-                f"(batch size {self.batch_size} × world size {world_size})"
-            )
+        self._check_steps(schedule)
         return schedule
+
+    def _check_steps(self, schedule: Schedule, consumed: int = 0) -> None:
+        for stage in self._order.stages:
+            if stage.length < schedule.global_batch_size:
+                raise LoaderError(
+                    f"{stage.name}: {stage.length} episodes are fewer than one global batch "
+                    f"(batch size {self.batch_size} × world size {schedule.world_size})"
+                )
+            if has_row_blocks(stage.sources) if self.same_rows is None else self.same_rows:
+                refuse_unequal_rows(stage.sources, self.batch_size, schedule.world_size, consumed)
 
 
 class NumpyLoader(BaseLoader[NumpyBatch]):
     """Reads a source as batches of NumPy arrays, without torch. One loop over it is one epoch.
 
     Args:
-        source: A path, an s3:// URI, an open release, a slice or selection of one, `factory.stream(...)` or a `Mix`.
+        source: A path, an s3:// URI, an open release, a part of one, `factory.stream(...)`, a `Mix` or `Stages`.
         batch_size: Episodes per step on each rank. A size that divides the block gives one shape and split.
         seed: Seeds the shuffle. It must be the same on all ranks.
         num_workers: Processes that read. With 0, background threads do.
@@ -204,6 +236,7 @@ class NumpyLoader(BaseLoader[NumpyBatch]):
         steps: Batches per epoch, cycling through the data as needed; `math.inf` never ends. By default, one pass.
         shuffle: By default everything is shuffled, except a curriculum's ramp on the first pass.
         nan: Give missing cells as NaN instead of their imputed values.
+        same_rows: Refuse steps whose episodes would differ in rows. By default, if the recipe sets a `row_block`.
     """
 
     def _deliver(self, read: Iterator[tuple[Step, Arrays]]) -> Iterator[tuple[Step, NumpyBatch]]:

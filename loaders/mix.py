@@ -1,7 +1,7 @@
 """Several sources, drawn by weight."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import combinations
 from numbers import Real
@@ -29,12 +29,21 @@ class Mix:
         # Decimal fractions, so that 0.7 : 0.3 and 7 : 3 are the same mix.
         exact = [Fraction(str(float(weight))) for weight in weights.values()]
         self.shares = [weight / sum(exact) for weight in exact]
-        for first, second in combinations(self.sources, 2):
-            if not allow_shared_seed and _share_latent_tasks(first, second):
-                raise LoaderError(
-                    f"{first.uri} and {second.uri} both have seed {first.seed} and one generator, so they share "
-                    "latent tasks: build one with another seed (in Python, Mix also takes allow_shared_seed=True)"
-                )
+        if not allow_shared_seed:
+            refuse_shared_tasks(combinations(self.sources, 2), "Mix")
+
+
+def as_mix(source: SourceLike | Mix) -> Mix:
+    return source if isinstance(source, Mix) else Mix({open_source(source): 1})
+
+
+def refuse_shared_tasks(pairs: Iterable[tuple[EpisodeSource, EpisodeSource]], combiner: str) -> None:
+    for first, second in pairs:
+        if _share_latent_tasks(first, second):
+            raise LoaderError(
+                f"{first.uri} and {second.uri} both have seed {first.seed} and one generator, so they share "
+                f"latent tasks: build one with another seed (in Python, {combiner} also takes allow_shared_seed=True)"
+            )
 
 
 def _share_latent_tasks(first: EpisodeSource, second: EpisodeSource) -> bool:

@@ -2,16 +2,18 @@
 
 Any position is computed directly, so neither a late resume nor a huge release costs anything.
 Blocks stay whole and aligned, which is why a batch size that divides the block sees one shape.
+So do row blocks, which is why a global batch that divides the row block sees one row count.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Final, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 from loaders.errors import LoaderError
 from loaders.mix import Mix
+from loaders.rows import row_block
 from loaders.selection import round_up
 from loaders.sources import EpisodeSource, Part
 from manifests.release import ENDLESS
@@ -50,6 +52,8 @@ class SourceOrder:
     def __init__(self, source: EpisodeSource, key: str, shuffle: Shuffle) -> None:
         self._shuffle, self._key, self._length = shuffle, key, len(source)
         self._block, self._group = source.block, math.gcd(source.group_size, source.block)
+        if (sharing_rows := row_block([source])) > source.block:  # shuffle row blocks, and the blocks within each
+            self._block, self._group = sharing_rows, source.block
         self._by_shape = None
         if isinstance(source, Part) and source.by_shape is not None:
             # Its runs of one shape have many lengths, and shuffling inside a block would break them up.
@@ -90,22 +94,23 @@ class SourceOrder:
 
 
 class Order:
-    """A mix's order. Its sources take turns of one block, and each goes through its own cycles at its own pace."""
+    """A mix's order. Its sources take turns of one row block, and each goes through its cycles at its own pace."""
 
     def __init__(self, mix: Mix, seed: int, shuffles: Sequence[Shuffle]) -> None:
         self.sources = mix.sources
         self.name = " and ".join(source.uri for source in self.sources)
         self.block = math.gcd(*(source.block for source in self.sources))
+        self._turn = row_block(self.sources)
         self._orders = [SourceOrder(source, f"{seed}/{at}", shuffles[at]) for at, source in enumerate(self.sources)]
-        self._turns = [len(source) // self.block for source in self.sources]
+        self._turns = [len(source) // self._turn for source in self.sources]
         self._shares_of_rest = [share / sum(mix.shares[number:]) for number, share in enumerate(mix.shares)]
         self._mixed = len(self.sources) > 1
-        self.length = sum(self._turns) * self.block if self._mixed else len(self.sources[0])
+        self.length = sum(self._turns) * self._turn if self._mixed else len(self.sources[0])
         self.endless = any(len(source) == ENDLESS for source in self.sources)
         if self._mixed and 0 in self._turns:
             short = self.sources[self._turns.index(0)]
-            raise LoaderError(f"{short.uri} has {len(short)} episodes, but a mix draws {self.block} at a time")
-        self.identity = {
+            raise LoaderError(f"{short.uri} has {len(short)} episodes, but a mix draws {self._turn} at a time")
+        self.identity: dict[str, Any] = {
             "releases": [source.digest for source in self.sources],
             "weights": [str(share) for share in mix.shares],
             "seed": seed,
@@ -113,15 +118,20 @@ class Order:
             "order_version": ORDER_VERSION,
         }
 
+    @property
+    def stages(self) -> list["Order"]:
+        """As in a `StagedOrder`: it is its own only stage."""
+        return [self]
+
     def episodes(self, cycle: int, start: int, stop: int) -> list[tuple[int, int]]:
         """The source number and episode index at positions start..stop of a cycle."""
         if not self._mixed:
             return [(0, index) for index in self._orders[0].indices(cycle, start, stop)]
         found: list[tuple[int, int]] = []
-        for turn, low, high in _pieces(start, stop, self.block):
+        for turn, low, high in _pieces(start, stop, self._turn):
             number, taken = self._whose(cycle * sum(self._turns) + turn)
             own_cycle, slot = divmod(taken, self._turns[number])
-            indices = self._orders[number].indices(own_cycle, slot * self.block + low, slot * self.block + high)
+            indices = self._orders[number].indices(own_cycle, slot * self._turn + low, slot * self._turn + high)
             found += [(number, index) for index in indices]
         return found
 

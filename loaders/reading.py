@@ -15,9 +15,9 @@ from typing import TypeAlias
 
 from loaders.batch import Arrays, stack
 from loaders.errors import LoaderError
-from loaders.order import Order
 from loaders.schedule import Step
 from loaders.sources import EpisodeSource, concurrency
+from loaders.stages import AnyOrder
 from manifests import Episode
 
 JOB_GROUPS = 8  # a job reads about this many groups, or one batch if that is larger
@@ -32,7 +32,7 @@ ReadSteps: TypeAlias = Generator[tuple[Step, Arrays], None, None]
 class Reader:
     """Reads the batches of a job, which is a run of steps."""
 
-    order: Order
+    order: AnyOrder
     nan: bool
 
     def __call__(self, transform: Transform | None, job: list[Step]) -> list[Arrays]:

@@ -1,41 +1,115 @@
-"""Clips and standardises an episode as TabICL's prior does, but with statistics of the support rows alone."""
+"""Scales an episode as each trainer's own prior does, but with statistics of the support rows alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from manifests import Episode
 
+Columns: TypeAlias = NDArray[np.float64]  # [rows, features]; the squares of float32 values can overflow float32
+
 OUTLIER_DEVIATIONS = 4.0
 LEAST_DEVIATION = 1e-6
 Z_LIMIT = 100.0
+# These families clip and standardise as TabICL does. A second clip would cut their tails shorter.
+SCALED_FAMILIES = ("graph", "tabicl-v1", "tabicl-v2")
 
 
 def clipped_and_standardised(episode: Episode) -> Episode:
-    """The episode with every column scaled, and its target too if it is a regression."""
-    y = episode.y if episode.n_classes else _scale(episode.y[:, None], episode.n_support)[:, 0]
-    return replace(episode, x=_scale(episode.x, episode.n_support), y=y)
+    """TabICL's scaling of every column, and of the target too if it is a regression."""
+    if not _is_scaled(episode):
+        return _with_scaled(episode, lambda values, n_support: _standardise(_clip(values, n_support), n_support))
+    x, codes = episode.x.copy(), np.array(episode.column_types) == "nominal"  # these are clipped, but still whole
+    x[:, codes] = _standardise(x[:, codes].astype(np.float64), episode.n_support, zero_if_flat=True)
+    return replace(episode, x=x)
 
 
-def _scale(columns: NDArray[np.float32], n_support: int) -> NDArray[np.float32]:
-    values = columns.astype(np.float64)  # [rows, features]; the squares of float32 values can overflow float32
-    support = values[:n_support]  # a view, so it is clipped with the rest
+def scaled_for_tabicl(episode: Episode) -> Episode:
+    """Its prior also removes the columns that have one value."""
+    return _without_flat_columns(clipped_and_standardised(episode))
+
+
+def scaled_for_nanotabicl(episode: Episode) -> Episode:
+    """Its model divides by the support's deviation again, so a column that is flat there must be zero throughout."""
+    is_clipped = _is_scaled(episode)
+
+    def scale(values: Columns, n_support: int) -> Columns:
+        clipped = values if is_clipped else _clip(values, n_support, ddof=0, least=0)
+        return _standardise(clipped, n_support, least=0, zero_if_flat=True)
+
+    return _with_scaled(episode, scale)
+
+
+def scaled_for_kumo(episode: Episode) -> Episode:
+    """Missing cells are NaN and count for nothing. Flat columns go, and the target is not bounded."""
+    episode = _without_flat_columns(replace(episode, x=np.where(episode.missing, np.float32("nan"), episode.x)))
+    n_support, y = episode.n_support, episode.y
+    observed = np.nan_to_num(episode.x[:n_support]).astype(np.float64)
+    mean, deviation = _moments(observed, ~episode.missing[:n_support], ddof=0)
+    x = ((episode.x - mean) / (deviation + LEAST_DEVIATION)).clip(-Z_LIMIT, Z_LIMIT).astype(np.float32)
+    if not episode.n_classes:
+        mean, deviation = _moments(y[:n_support, None].astype(np.float64), ddof=0)
+        y = ((y - mean) / np.where(deviation < 1e-8, 1, deviation)).astype(np.float32)
+    return replace(episode, x=x, y=y)
+
+
+def _is_scaled(episode: Episode) -> bool:
+    """Whether the generator has scaled the table, and no module has changed it since."""
+    if not any(f'"{family}"' in episode.omega_json for family in SCALED_FAMILIES):
+        return False  # without the cost of parsing ω
+    omega = episode.omega
+    scm = omega.get("scm", {})
+    clips_as_tabicl = scm.get("family") in SCALED_FAMILIES and scm.get("clip", 0) <= OUTLIER_DEVIATIONS
+    return clips_as_tabicl and not omega.get("realism") and not omega.get("shift")
+
+
+def _with_scaled(episode: Episode, scale: Callable[[Columns, int], Columns]) -> Episode:
+    def scaled(columns: NDArray[np.float32]) -> NDArray[np.float32]:
+        return scale(columns.astype(np.float64), episode.n_support).astype(np.float32)
+
+    return replace(episode, x=scaled(episode.x), y=episode.y if episode.n_classes else scaled(episode.y[:, None])[:, 0])
+
+
+def _without_flat_columns(episode: Episode) -> Episode:
+    """A NaN beside a value makes a column vary. If no column varies in the support, all stay."""
+    support = episode.x[: episode.n_support]
+    varies = (support != support[0]).any(0) & ~np.isnan(support).all(0)
+    if varies.all() or not varies.any():
+        return episode
+    types, imputation = (tuple(compress(names, varies)) for names in (episode.column_types, episode.imputation))
+    x, missing = episode.x[:, varies], episode.missing[:, varies]
+    return replace(episode, x=x, missing=missing, column_types=types, imputation=imputation)
+
+
+def _clip(values: Columns, n_support: int, ddof: int = 1, least: float = LEAST_DEVIATION) -> Columns:
+    """In place. Outliers inflate the first deviation, so the bounds come from the rows inside it."""
+    support = values[:n_support]
     mean, deviation = _moments(support)
-    # Outliers inflate the first deviation, so the bounds come from the rows inside it.
-    mean, deviation = _moments(support, np.abs(support - mean) <= OUTLIER_DEVIATIONS * deviation)
-    values.clip(mean - OUTLIER_DEVIATIONS * deviation, mean + OUTLIER_DEVIATIONS * deviation, out=values)
+    inliers = np.abs(support - mean) <= OUTLIER_DEVIATIONS * np.maximum(deviation, least)
+    mean, deviation = _moments(support, inliers, ddof)
+    reach = OUTLIER_DEVIATIONS * np.maximum(deviation, least)
+    return values.clip(mean - reach, mean + reach, out=values)
+
+
+def _standardise(
+    values: Columns, n_support: int, least: float = LEAST_DEVIATION, zero_if_flat: bool = False
+) -> Columns:
+    """In place, and bounded."""
+    support = values[:n_support]
     mean, deviation = _moments(support)
+    is_zeroed = zero_if_flat and (support == support[0]).all(0)
     values -= mean
-    values /= deviation
-    return values.clip(-Z_LIMIT, Z_LIMIT, out=values).astype(np.float32)
+    values /= np.where(is_zeroed, np.inf, np.maximum(deviation, least))
+    return values.clip(-Z_LIMIT, Z_LIMIT, out=values)
 
 
-def _moments(rows: NDArray[Any], counted: NDArray[np.bool_] | None = None) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each column's mean and sample standard deviation, over the cells that are counted."""
-    count = len(rows) if counted is None else counted.sum(0)
+def _moments(rows: Columns, counted: NDArray[np.bool_] | None = None, ddof: int = 1) -> tuple[NDArray[Any], ...]:
+    """Each column's mean and standard deviation, over the cells that are counted."""
+    count = len(rows) if counted is None else np.maximum(counted.sum(0), 1)
     mean = (rows if counted is None else rows * counted).sum(0) / count
     centred = rows - mean if counted is None else (rows - mean) * counted
-    variance = np.einsum("rf,rf->f", centred, centred) / np.maximum(count - 1, 1)
-    return mean, np.maximum(np.sqrt(variance), LEAST_DEVIATION)
+    return mean, np.sqrt(np.einsum("rf,rf->f", centred, centred) / np.maximum(count - ddof, 1))

@@ -59,7 +59,7 @@ def open_source(source: SourceLike) -> EpisodeSource:
     if not hasattr(source, "group_size"):
         raise LoaderError(
             f"expected a path, a URI, a release or a live stream, not a {type(source).__name__}; "
-            "for several, pass Mix({release: weight, ...})"
+            "for several, pass Mix({release: weight, ...}) or Stages({release: steps, ...}) to the loader"
         )
     return source
 

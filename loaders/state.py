@@ -4,18 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from loaders.errors import LoaderError, whole_number
-from loaders.order import AFTER_RAMP, Order, Shuffle
+from loaders.order import AFTER_RAMP, Shuffle
 from loaders.schedule import Position
 from loaders.sources import EpisodeSource, whole_and_indices
+from loaders.stages import AnyOrder
 from manifests import Release
 
 
-def is_state_of(state: Mapping[str, Any], order: Order) -> bool:
+def is_state_of(state: Mapping[str, Any], order: AnyOrder) -> bool:
     """Whether the state was saved from these sources, weights and seed."""
     return _has_sources(state, order) and all(state.get(key) == order.identity[key] for key in ("weights", "seed"))
 
 
-def _has_sources(state: Mapping[str, Any], order: Order) -> bool:
+def _has_sources(state: Mapping[str, Any], order: AnyOrder) -> bool:
     saved = state.get("releases")
     if not isinstance(saved, list) or len(saved) != len(order.sources):
         return False
@@ -29,7 +30,7 @@ def _is_digest_of(saved: str, source: EpisodeSource) -> bool:
     return isinstance(whole, Release) and saved == source.digest.replace(whole.digest, whole.crlf_digest())
 
 
-def _live_stream_advice(order: Order) -> str:
+def _live_stream_advice(order: AnyOrder) -> str:
     """A release keeps its episodes through an upgrade, and a live stream may not."""
     for source in order.sources:
         if version := getattr(whole_and_indices(source)[0], "prior_version", None):
@@ -40,9 +41,11 @@ def _live_stream_advice(order: Order) -> str:
     return ""
 
 
-def read_state(state: Mapping[str, Any], order: Order, shuffles: list[Shuffle]) -> tuple[Position, list[Shuffle]]:
+def read_state(state: Mapping[str, Any], order: AnyOrder, shuffles: list[Shuffle]) -> tuple[Position, list[Shuffle]]:
     """The state's position, and how each source is shuffled from there on. `shuffles` is what the loader asks for."""
     keys = [*order.identity, *Position._fields]
+    if isinstance(state, Mapping) and "releases" in state and ("stage_steps" in state) != ("stage_steps" in keys):
+        raise LoaderError("one of this state and this loader has stages, and the other has none")
     if not isinstance(state, Mapping) or state.keys() != set(keys):
         raise LoaderError(f"this is not a loader's state, which has the keys {', '.join(keys)}")
     if not _has_sources(state, order):

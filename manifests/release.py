@@ -50,6 +50,7 @@ class Release(EpisodeSequence):
         self.name, self.seed, self.ordered = self.manifest.name, self.manifest.seed, self.manifest.ordered
         self.block, self.shard_size = self.manifest.block, self.manifest.shard_size
         self.group_size = self.manifest.group_size
+        self.shape_ranges = self.manifest.recipe.get("shape", {})
         self.generator = self.manifest.recipe.get("generator", "oprior")
         self._reader = functools.lru_cache(OPEN_SHARDS)(self._new_reader)
 

@@ -95,7 +95,7 @@ class LiveStream(EpisodeSequence):
     def __init__(self, recipe: Recipe, length: int, seed: int, workers: int) -> None:
         self.recipe, self._length, self.seed, self._workers = recipe, length, seed, workers
         self.uri = f"the live stream of {recipe.name}"
-        self.block = recipe.shape.block
+        self.block, self.shape_ranges = recipe.shape.block, recipe.shape.model_dump(mode="json")
         self.shard_size, self.group_size = choose_layout(recipe)
         self.generator = recipe.generator
         horizon = recipe.curriculum.horizon if recipe.curriculum else 0

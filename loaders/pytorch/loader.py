@@ -13,13 +13,14 @@ from loaders.pytorch.devices import on_device
 from loaders.pytorch.skipping import Skippable
 from loaders.schedule import Step
 from loaders.sources import SourceLike
+from loaders.stages import Stages
 
 
 class EpisodeLoader(BaseLoader[Batch], Skippable):
     """Reads a source as batches of tensors. One loop over it is one epoch.
 
     Args:
-        source: A path, an s3:// URI, an open release, a slice or selection of one, `factory.stream(...)` or a `Mix`.
+        source: A path, an s3:// URI, an open release, a part of one, `factory.stream(...)`, a `Mix` or `Stages`.
         batch_size: Episodes per step on each rank. A size that divides the block gives one shape and split.
         seed: Seeds the shuffle. It must be the same on all ranks.
         num_workers: Processes that read. With 0, background threads do.
@@ -29,11 +30,12 @@ class EpisodeLoader(BaseLoader[Batch], Skippable):
         steps: Batches per epoch, cycling through the data as needed; `math.inf` never ends. By default, one pass.
         shuffle: By default everything is shuffled, except a curriculum's ramp on the first pass.
         nan: Give missing cells as NaN instead of their imputed values.
+        same_rows: Refuse steps whose episodes would differ in rows. By default, if the recipe sets a `row_block`.
     """
 
     def __init__(
         self,
-        source: SourceLike | Mix,
+        source: SourceLike | Mix | Stages,
         batch_size: int = 4,
         seed: int = 0,
         num_workers: int = 0,
@@ -44,11 +46,23 @@ class EpisodeLoader(BaseLoader[Batch], Skippable):
         steps: float | None = None,
         shuffle: bool | None = None,
         nan: bool = False,
+        same_rows: bool | None = None,
     ) -> None:
         self.device = None if device is None else torch.device(device)
         if self.device is not None and self.device.type == "cuda" and not torch.cuda.is_available():
             raise LoaderError(f"the device is {self.device}, but PyTorch finds no CUDA device")
-        super().__init__(source, batch_size, seed, num_workers, rank, world_size, steps=steps, shuffle=shuffle, nan=nan)
+        super().__init__(
+            source,
+            batch_size,
+            seed,
+            num_workers,
+            rank,
+            world_size,
+            steps=steps,
+            shuffle=shuffle,
+            nan=nan,
+            same_rows=same_rows,
+        )
 
     def _deliver(self, read: Iterator[tuple[Step, Arrays]]) -> Iterator[tuple[Step, Batch]]:
         return on_device(((step, Batch.from_arrays(arrays)) for step, arrays in read), self.device)

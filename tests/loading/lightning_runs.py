@@ -8,7 +8,7 @@ from itertools import chain, islice, repeat
 import lightning
 import torch
 
-from loaders import Batch, EpisodeLoader, Mix, PFNBatches, TabICLBatches
+from loaders import Batch, EpisodeLoader, Mix, PFNBatches, Stages, TabICLBatches
 from manifests.release import ENDLESS
 from tests.loading.memory import MemorySource
 
@@ -27,6 +27,7 @@ LOADERS = {
     "steps": lambda: EpisodeLoader(Noise(32), 4, steps=3),
     "endless": lambda: EpisodeLoader(Noise(16), 4, steps=math.inf),
     "mix": lambda: EpisodeLoader(Mix({Noise(16): 2, Noise(16, seed=1000, ramp=8): 1}), 4, steps=3),
+    "stages": lambda: EpisodeLoader(Stages({Noise(8): 2, Noise(32, seed=1000): 1, Noise(16, seed=2000): 2}), 4),
     "never repeats": lambda: EpisodeLoader(Noise(ENDLESS, ramp=ENDLESS), 4),
     "pfn": lambda: PFNBatches(EpisodeLoader(Noise(32), 4, steps=3)),
     "tabicl": lambda: TabICLBatches(EpisodeLoader(Noise(16), 4)),

@@ -1,6 +1,6 @@
 """A source without files, for tests of order and position that need many sizes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from torch.utils.data import IterableDataset
@@ -40,6 +40,21 @@ class MemorySource:
         x = np.full((rows, features), index + 1, np.float32)
         types, imputation = ("count",) * features, ("mean",) * features
         return Episode(index, x, np.arange(rows) % 2, missing, 4 + shape % 5, 2, types, imputation, 0, "{}")
+
+
+@dataclass(eq=False)
+class RowBlocks(MemorySource):
+    """The rows change with each row block, and the split and width with each block."""
+
+    row_block: int = 12
+
+    @property
+    def shape_ranges(self):
+        return {"rows": [9, 12], "row_block": self.row_block}
+
+    def episode(self, index):
+        episode, rows = super().episode(index), 9 + (index // self.row_block + self.seed) % 4
+        return replace(episode, x=episode.x[:rows], y=episode.y[:rows], missing=episode.missing[:rows])
 
 
 class Wrapped(IterableDataset):

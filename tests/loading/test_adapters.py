@@ -57,11 +57,12 @@ def test_support_rows_are_scaled_as_tabicl_scales_them_and_no_query_has_a_say(in
 def test_no_adapter_or_dump_hands_over_a_value_that_overflows_half_precision(tmp_path, n_classes):
     path = write_release(tmp_path / "wild", 8, episode=lambda index: wild(index, n_classes))
     (pfn,) = PFNBatches(EpisodeLoader(path, 8, shuffle=False))
-    x, y, *_ = next(iter(TabICLBatches(EpisodeLoader(path, 8, shuffle=False, num_workers=1))))
+    x, y = pfn["x"], pfn["y"]
+    without_flat, same_y, *_ = next(iter(TabICLBatches(EpisodeLoader(path, 8, shuffle=False, num_workers=1))))
     export(path, tmp_path / "dump.h5")
     with h5py.File(tmp_path / "dump.h5") as dump:
         assert np.array_equal(dump["X"], x) and np.array_equal(dump["y"], y)
-    assert torch.equal(pfn["x"], x) and torch.equal(pfn["y"], y)
+    assert torch.equal(without_flat, x[..., [0, 1, 2, 4]]) and torch.equal(same_y, y)
     assert x.abs().max() <= 100 and y.abs().max() <= 100
     assert not n_classes or np.array_equal(y, [episode.y for episode in open_release(path)])
 

@@ -35,6 +35,8 @@ from tests.support import make_episode, write_release
         ("endless", {"max_epochs": 3, "limit_train_batches": 2}),
         ("mix", {"max_epochs": 2, "validates": True}),
         ("never repeats", {"max_epochs": 2, "limit_train_batches": 2}),
+        ("stages", {"max_epochs": 1}),
+        ("stages", {"max_epochs": 2, "limit_train_batches": 2, "estimates_steps": True}),
         ("pfn", {"max_epochs": 2}),
         ("tabicl", {"max_steps": 6, "validates": True, "val_check_interval": 2}),
     ],

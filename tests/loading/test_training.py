@@ -12,9 +12,9 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from loaders import EpisodeLoader
+from loaders import EpisodeLoader, Stages
 from tests.loading import accelerate_runs, lightning_runs
-from tests.loading.memory import indices
+from tests.loading.memory import RowBlocks, indices
 from tests.support import write_release
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train.py"
@@ -50,6 +50,21 @@ def resume_trainers(folder):
     return trained
 
 
+def rows_on_each_rank():
+    """Each step's row counts on both ranks, through two stages, with a new loader resumed after every step."""
+    stages = Stages({RowBlocks(48, 2, group_size=2): 5, RowBlocks(60, 1, group_size=1, seed=1): 3})
+    state, rows = EpisodeLoader(stages, 6).state_dict(), []
+    for expected in EpisodeLoader(stages, 6):
+        loader = EpisodeLoader(stages, 6)
+        loader.load_state_dict(state)
+        batch, state = next(iter(loader)), loader.state_dict()
+        assert torch.equal(batch.index, expected.index)
+        gathered = [torch.empty_like(batch.n_rows) for _ in range(2)]
+        dist.all_gather(gathered, batch.n_rows)
+        rows.append(torch.cat(gathered).unique().tolist())
+    return rows
+
+
 def run_rank(rank, release, one_shard, folder):
     """The body of one rank's process."""
     rank, folder = int(rank), Path(folder)
@@ -63,6 +78,7 @@ def run_rank(rank, release, one_shard, folder):
     report = {"seen": seen, "weight": model.module.weight.item()}
     report["one shard"] = fit(model, EpisodeLoader(one_shard, 2))
     report["alone"] = indices(EpisodeLoader(release, 4, rank=0, world_size=1))
+    report["rows"] = rows_on_each_rank()
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="0")  # unused, since the process group exists
     report["trainers"] = resume_trainers(folder)
@@ -87,6 +103,7 @@ def test_two_gloo_ranks_finish_an_uneven_release_and_one_process_resumes_them(un
     assert len(first["seen"]) == len(second["seen"]) == 36 and len({*first["seen"], *second["seen"]}) == 72
     assert len(first["one shard"]) == len(second["one shard"]) == 6
     assert first["alone"] == second["alone"] == indices(EpisodeLoader(uneven, 4))
+    assert [len(rows) for rows in first["rows"]] == [1] * 8 and len({rows[0] for rows in first["rows"]}) > 2
     for kind, runs in first["trainers"].items():
         for ours, theirs in zip(runs, second["trainers"][kind], strict=True):
             dealt = [batch for step in zip(ours, theirs, strict=True) for batch in step]

@@ -70,7 +70,7 @@ def train(
     checkpoint.code = code
     model = checkpoint.model(device)
     optimiser = Optimiser(model, training)
-    loader = EpisodeLoader(mix, training.batch_size, training.seed, steps=training.steps)
+    loader = EpisodeLoader(mix, training.batch_size, training.seed, steps=training.steps, same_rows=False)
     if checkpoint.step:
         optimiser.load_state_dict(checkpoint.optimiser)
         # The episodes are known to be the same, though their release may have grown since.
