@@ -97,7 +97,8 @@ def _time_sample(recipe_json: str, spec: Spec, indices: list[int], limit: float)
     encode_shard(singly, 0, draws[:1], "")  # the codec starts up
     with _SteadyClock(np.inf) as clock:
         encode_shard(singly, 0, draws[: len(generating)], "")
-        return generating, clock.read()
+        encoding = clock.read()
+    return generating, encoding
 
 
 class _OutOfTime(BaseException):

@@ -133,7 +133,7 @@ def _shapes(shape: dict[str, Any], block: int) -> str:
     caps = [(rows, cap) for rows, cap in shape.get("feature_caps", ()) if rows < shape["rows"][1]]
     if caps and caps[-1][1] < shape["features"][1]:
         ranges["features"] += f" (at most {caps[-1][1]} past {caps[-1][0]} rows)"
-    row_block = "row_block" in shape and f"row blocks of {math.lcm(block, shape['row_block'])}"
+    row_block = f"row blocks of {math.lcm(block, shape['row_block'])}" if "row_block" in shape else None
     return ", ".join(filter(None, [shape.get("task"), *ranges.values(), f"blocks of {block}", row_block]))
 
 

@@ -18,6 +18,8 @@ from factory.recipes.user_code import import_as_saved, search_beside
 
 _VARIANTS = Path(__file__).parent / "variants"
 
+Setting = tuple[tuple[str, ...], Any]  # a path of keys, and its value
+
 
 def variant_names() -> list[str]:
     return sorted(path.stem for path in _VARIANTS.glob("*.toml"))
@@ -118,8 +120,9 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[Layer]:
     return [*_layers(_locate(str(layer.pop("extends")), path.parent), (*extended_by, path.resolve())), layer]
 
 
-def _parse_settings(settings: Iterable[str]) -> list[tuple[tuple[str, ...], Any]]:
-    profiles, others = [], []
+def _parse_settings(settings: Iterable[str]) -> list[Setting]:
+    profiles: list[Setting] = []
+    others: list[Setting] = []
     for path, value in map(_parse_setting, settings):
         if path == ("shape", "profile"):
             path, value = ("shape",), {"profile": value}
@@ -133,7 +136,7 @@ def _parse_settings(settings: Iterable[str]) -> list[tuple[tuple[str, ...], Any]
     return profiles + others
 
 
-def _parse_setting(setting: str) -> tuple[tuple[str, ...], Any]:
+def _parse_setting(setting: str) -> Setting:
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not equals or not key:
         raise FactoryError(f"a setting is KEY=VALUE, such as realism.missingness.on=false, not {setting!r}")
