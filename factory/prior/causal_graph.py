@@ -34,12 +34,25 @@ class CausalGraph:
         return len(self.nodes) - 1
 
     def add_derived(self, module: str, columns: Any, sources: Any) -> None:
-        """Record that each of `columns` was computed from the columns in its row of `sources`."""
+        """Record that each of `columns` was computed from the columns in its row of `sources`.
+
+        Args:
+            module: Labels the new nodes and their edges.
+            columns: An array of column numbers.
+            sources: An array of [columns, sources of each].
+        """
         for column, own in zip(columns.tolist(), sources.tolist(), strict=True):
             self.columns[column] = self.add_node(module, [self.columns[source] for source in own], module)
 
     def add_effect(self, cause: int, mechanism: str, columns: Iterable[int] = (), target: bool = False) -> None:
-        """Record that a node moved some columns, or the target. Their old nodes keep their other children."""
+        """Record that a node moved some columns, or the target. Their old nodes keep their other children.
+
+        Args:
+            cause: A node, from `columns`, `target` or `add_node`.
+            mechanism: Labels its edges.
+            columns: The numbers of the columns that it moved.
+            target: Whether it moved the target.
+        """
         moved: dict[int, int] = {}
 
         def after(node: int) -> int:

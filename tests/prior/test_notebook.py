@@ -64,7 +64,9 @@ def test_the_ground_truth_is_a_dag_that_places_every_column_and_the_target(famil
 
 
 def test_columns_that_share_no_ancestor_with_the_target_are_independent_of_it():
-    recipe = small("g1b", "shape.task=regression", "shape.rows=2000", "scm.hybrid.roots=6", "scm.hybrid.parents=1")
+    # Without `var`: two independent time series can be correlated over one run of rows.
+    hybrid = "scm.hybrid.roots=6", "scm.hybrid.parents=1", "scm.hybrid.edges.var=0"
+    recipe = small("g1b", "shape.task=regression", "shape.rows=2000", *hybrid)
     related, unrelated = [], []
     for episode in episodes(recipe, 30):
         truth = episode.ground_truth()
