@@ -11,7 +11,7 @@ import numpy as np
 
 from factory.build.folder import Folder, read_folder
 from factory.build.provenance import generator_identity
-from factory.build.tasks import Job, Task, find_shard
+from factory.build.tasks import Build, PlannedShard, find_shard
 from factory.errors import FactoryError, suggestion
 from factory.prior.streams import MAX_SEED
 from manifests.locations import open_storage
@@ -59,8 +59,8 @@ class Plan:
         missing = [number for number in range(self.shards) if number not in stored]
         last = max((number for number in stored if number < self.shards), default=-1)
         if last >= len(self.folder.published):  # it may be the short last shard of a smaller build
-            job = Job(self.storage, self.spec, self.episodes, self.recipe.model_dump_json())
-            if isinstance(find_shard(job, Task(last, None, stored[last])), Task):
+            build = Build(self.storage, self.spec, self.episodes, self.recipe.model_dump_json())
+            if isinstance(find_shard(build, PlannedShard(last, None, stored[last])), PlannedShard):
                 insort(missing, last)
         return missing
 
