@@ -1,6 +1,6 @@
 """Whether a random forest can tell `graph` from `tabicl-v2`, and whether it notices a missing kind of node function."""
 
-from collections.abc import Iterable
+import itertools
 from pathlib import Path
 
 import click
@@ -34,13 +34,13 @@ def reference(folder: Path, shape: str, task: str, n: int) -> list[Episode]:
     stored = release.manifest.recipe["generator"], type(recipe.shape)(**release.manifest.recipe["shape"])
     if (*stored, release.manifest.seed) != (recipe.generator, recipe.shape, REFERENCE_SEED):
         raise click.ClickException(f"{path} holds another recipe or seed: use an empty folder")
-    return release[:n]
+    return list(release[:n])
 
 
-def descriptors(episodes: Iterable[Episode], recipe: Recipe, seed: int) -> np.ndarray:
+def descriptors(episodes: list[Episode], recipe: Recipe, seed: int, scale_by_all_rows: bool = False) -> np.ndarray:
     """[episodes, descriptors], for episodes of this recipe's shape and this seed."""
-    described = (describe(episode, recipe.shape.of_episode(seed, episode.index).features) for episode in episodes)
-    return np.array([list(found.values()) for found in described])
+    widths = [recipe.shape.of_episode(seed, episode.index).features for episode in episodes]
+    return np.array([[*describe(*pair, scale_by_all_rows).values()] for pair in zip(episodes, widths, strict=True)])
 
 
 def separation(first: np.ndarray, second: np.ndarray) -> float:
@@ -49,6 +49,16 @@ def separation(first: np.ndarray, second: np.ndarray) -> float:
     forest = RandomForestClassifier(200, min_samples_leaf=5, random_state=0)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     return roc_auc_score(y, cross_val_predict(forest, x, y, cv=folds, method="predict_proba")[:, 1])
+
+
+def rejected(episodes: list[Episode]) -> float:
+    """The share of draws."""
+    return 1 - len(episodes) / sum(episode.attempt + 1 for episode in episodes)
+
+
+def lacking(episodes: list[Episode]) -> float:
+    """The share of episodes whose query lacks a class."""
+    return np.mean([len(set(episode.y[episode.n_support :])) < episode.n_classes for episode in episodes])
 
 
 def without(function: str) -> list[str]:
@@ -77,15 +87,21 @@ def main(
     seed: int,
 ) -> None:
     """FOLDER keeps the releases of `tabicl-v2`, which take a few minutes each to build."""
-    cases = {"graph": []} | {f"without {name}": without(name) for name in removed} | {key: [key] for key in changes}
-    for shape in shapes:
-        for task in tasks:
-            theirs = descriptors(reference(folder, shape, task, n), recipe_of("tabicl-v2", shape, task), REFERENCE_SEED)
-            click.echo(f"\n{shape} shape, {task}: {n:,} episodes each, {theirs.shape[1]} descriptors")
-            for label, settings in cases.items():
-                recipe = recipe_of("graph", shape, task, *settings)
-                ours = descriptors((generate(recipe, seed, index)[0] for index in range(n)), recipe, seed)
-                click.echo(f"  {label:<48}AUC {separation(theirs, ours):.3f}")
+    cases = {f"without {name}": without(name) for name in removed} | {change: [change] for change in changes}
+    for shape, task in itertools.product(shapes, tasks):
+        click.echo(f"\n{shape} shape, {task}: the AUC on {n:,} episodes of each")
+        recipe, original = recipe_of("graph", shape, task), reference(folder, shape, task, n)
+        made = [generate(recipe, seed, index)[0] for index in range(n)]
+        for label, all_rows in (("graph, standardised by all rows", True), ("graph", False)):
+            theirs = descriptors(original, recipe, REFERENCE_SEED, all_rows)
+            click.echo(f"  {label:<44}{separation(theirs, descriptors(made, recipe, seed, all_rows)):.3f}")
+        click.echo(f"  {'rejected, of ours and of theirs':<44}{rejected(made):.1%}, {rejected(original):.1%}")
+        if task == "classification":
+            click.echo(f"  {'a class is absent from the query':<44}{lacking(made):.1%}, {lacking(original):.1%}")
+        for label, settings in cases.items():
+            changed = recipe_of("graph", shape, task, *settings)
+            made = [generate(changed, seed, index)[0] for index in range(n)]
+            click.echo(f"  {label:<44}{separation(theirs, descriptors(made, changed, seed)):.3f}")
 
 
 if __name__ == "__main__":

@@ -54,4 +54,5 @@ def _significant(gains: Floats, rng: np.random.Generator) -> bool:
         return distance > 0
     batch = 20  # resamples held at once
     draws = (rng.integers(len(gains), size=(batch, len(gains))) for _ in range(RESAMPLES // batch))
-    return sum(np.count_nonzero(gains.take(rows).sum(axis=1) <= 0) for rows in draws) < SIGNIFICANCE * RESAMPLES
+    without_gain = sum(int((gains.take(rows).sum(axis=1) <= 0).sum()) for rows in draws)
+    return without_gain < SIGNIFICANCE * RESAMPLES

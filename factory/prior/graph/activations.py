@@ -24,7 +24,7 @@ def _softplus(x: Floats) -> Floats:
 
 
 def _elu(x: Floats, floor: float = 1) -> Floats:
-    return np.maximum(x, 0) + floor * np.expm1(np.minimum(x, 0))
+    return np.maximum(x, 0) + np.float32(floor) * np.expm1(np.minimum(x, 0))
 
 
 def _order(x: Floats) -> Floats:
@@ -101,9 +101,9 @@ class Activations(Knobs):
         if kind == "integer_power":
             exponent = sampler.integer(kind, self.integer_exponent)
             return np.abs(x) ** exponent * (np.sign(x) if exponent % 2 else 1)  # NumPy is slow on negative bases
-        power = sampler.log_number(kind, self.exponent)
+        power = np.float32(sampler.log_number(kind, self.exponent))
         if kind == "inverse_power":
-            return (np.abs(x) + 1e-3) ** -power
+            return (np.abs(x) + np.float32(1e-3)) ** -power
         return np.abs(x) ** power * (x > 0 if kind == "relu_power" else np.sign(x))
 
 

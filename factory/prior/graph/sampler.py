@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from factory.prior.graph.polynomials import exp2, fused_kernel, log2
 from factory.prior.kernels import kernel
 from factory.prior.knobs import Knobs, Span, span, switch
 from factory.prior.registry import register
-
-K = TypeVar("K", bound=Knobs)
 
 
 @register
@@ -35,9 +33,9 @@ class Sampler:
         part: Gives this task's knobs for a part of the SCM.
     """
 
-    def __init__(self, draws: Draws, part: Callable[[type[K]], K]) -> None:
+    def __init__(self, draws: Draws, part: Callable[[type[Any]], Any]) -> None:
         self.draws, self.rng, self.n_support = draws, draws.rng, draws.n_support
-        self.part: Callable[[Any], Any] = part
+        self.part = part
         self._knobs: GraphDraws = self.part(GraphDraws)
         self._counter = self.rng.bit_generator.random_raw() >> 2  # it stays within a signed 64-bit integer
         self._betas: dict[str, tuple[float, float]] = {}

@@ -20,7 +20,7 @@ K = TypeVar("K", bound=Knobs)
 class Mechanism(Knobs):
     """A random function from units to units: a layer of a base family, or an edge of the hybrid graph."""
 
-    part: ClassVar[Callable[[Any], Any]]  # as `Model.part`, for a mechanism that draws on other registered classes
+    part: ClassVar[Any]  # as `Model.part`, for a mechanism that draws on other registered classes
 
     def __call__(self, inputs: Floats, width: int, draws: Draws) -> Floats:
         """Map standardised [units, rows] to [width, rows], at a cost linear in both, fitting on support rows only."""

@@ -44,7 +44,7 @@ class FourierGp(NodeFunction):
 
 
 def _lomax(uniform: Floats, tail: float) -> Floats:
-    return np.maximum(uniform, 1e-6) ** (1 / (1 - tail)) - 1
+    return np.maximum(uniform, np.float32(1e-6)) ** np.float32(1 / (1 - tail)) - 1
 
 
 @fused_kernel
