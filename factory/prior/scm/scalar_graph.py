@@ -57,7 +57,7 @@ class ScalarGraph:
 @functools.cache
 def grid(knots: int) -> Floats:
     even = np.linspace(-_REACH, _REACH, knots, dtype=np.float32)
-    return even / np.sqrt(1 - even * even, dtype=np.float32)
+    return (even / np.sqrt(1 - even * even)).astype(np.float32)
 
 
 def _draw_curves(name: str, count: int, knots: int, model: Model) -> Floats:
