@@ -76,7 +76,7 @@ def test_a_bad_request_writes_nothing(tmp_path, monkeypatch, arguments, cause):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "README.md", "manifest.json", "data/a.csv", "specs/a.json", ".git/HEAD"])
+@pytest.mark.parametrize("name", ["notes.txt", "README.md", "manifest.json", "data/a.csv", "specs/a.json", ".venv/cfg"])
 def test_a_folder_that_holds_something_else_is_left_alone(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("{}")
