@@ -24,6 +24,8 @@ SIZES = {
 def compare(shape: str, seed: int) -> None:
     (n, peer_counts), settings = SIZES[shape], builds.SHAPES[shape]
     recipe = load_recipe("tabicl-v2", settings)
+    if peers.has_kumo():  # it is about as slow as TabICLv2
+        peer_counts = peer_counts | {peers.KUMO: peer_counts[peers.TABICL_V2_RAW]}
     timed = range(round(builds.WARM_UP * n), n)
     with Pool(1, worker_environment(recipe)) as pool:
         theirs = {
@@ -56,6 +58,8 @@ def main(shapes: tuple[str, ...], seed: int) -> None:
     """Our builds beside the other generators."""
     if not all(map(importlib.util.find_spec, ("synthefy_nori", "tabicl"))):
         raise click.ClickException(f"install the peers first: {peers.INSTALL}")
+    if not peers.has_kumo():
+        click.echo(peers.KUMO_MISSING)
     for shape in shapes:
         compare(shape, seed)
 

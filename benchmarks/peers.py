@@ -1,9 +1,11 @@
 """The other generators. They run inside a worker, one thread each, and write nothing."""
 
+import functools
 import importlib.util
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,11 @@ NORI = "Nori, base generator"
 TABICL_V1 = "TabICL v1"
 TABICL_V2 = "TabICLv2, filters on"
 TABICL_V2_RAW = "TabICLv2, filters off"
+KUMO = "Kumo, filters on"
+KUMO_MISSING = (
+    f"{KUMO}: skipped. To time it, unpack the source distribution of structured-data-models 0.4.0, whose wheel lacks "
+    "train/, install its requirements, and add its folder to PYTHONPATH."
+)
 INSTALL = "pip install '.[dev]' && pip install --no-deps synthefy-nori==0.22.0"
 
 
@@ -39,11 +46,48 @@ def _tabicl(generator: str, filtered: bool) -> Callable[[ShapeRanges, int, int],
     return draw
 
 
+def has_kumo() -> bool:
+    try:
+        return all(map(importlib.util.find_spec, ("sdm", "train.kumo.tabular.prior")))
+    except ModuleNotFoundError:  # a parent package
+        return False
+
+
+@functools.cache
+def _kumo_dataset(regression: bool) -> Any:
+    """Its trainer's prior and filters at their defaults. The arguments that choose shapes are not used."""
+    import torch
+    from sdm import Task
+    from train.kumo.tabular.loader import PriorDataset
+    from train.kumo.tabular.prior import make_prior
+
+    torch.set_num_threads(1)
+    prior = make_prior(Task.regression if regression else Task.classification)
+    shapes = {"min_rows": 1024, "max_rows": 1024, "min_train_size": 0.3, "max_train_size": 0.9, "replay_small": False}
+    return PriorDataset(prior, batch_size=1, group_size=1, seed=0, rank=0, world_size=1, **shapes)
+
+
+def _kumo(shapes: ShapeRanges, seed: int, index: int) -> object:
+    import torch
+    from sdm.prior import UniformInt
+
+    shape, rng = shapes.of_episode(seed, index), np.random.default_rng([seed, index])
+    return _kumo_dataset(shape.regression)._sample_dataset(
+        column_sampler=UniformInt(shape.features, shape.features),
+        num_classes=None if shape.regression else int(rng.integers(*shapes.classes, endpoint=True)),
+        num_rows=shape.rows,
+        train_size=shape.n_support,
+        generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
+        trivial_rng=rng,
+    )
+
+
 PEERS = {
     NORI: _nori,
     TABICL_V1: _tabicl("tabicl-v1", True),
     TABICL_V2: _tabicl("tabicl-v2", True),
     TABICL_V2_RAW: _tabicl("tabicl-v2", False),
+    KUMO: _kumo,
 }
 
 
