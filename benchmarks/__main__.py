@@ -16,7 +16,7 @@ def run(name: str, *options: str) -> None:
     subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}", *options], check=True)
 
 
-for name in ("generators", "growth", "commands", "schedulers", "plugins", "scale", "difficulty", "loading"):
+for name in ("generators", "graph", "growth", "commands", "schedulers", "plugins", "scale", "difficulty", "loading"):
     run(name)
 for shape, (n, sample) in LOADED_EPISODES.items():
     run("loading", *as_options(shape), f"--n={n}", f"--sample={sample}", *LOCAL_PARTS)

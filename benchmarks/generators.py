@@ -10,7 +10,7 @@ from factory.build.provenance import worker_environment
 from factory.prior import Family
 from factory.recipes import load_recipe
 
-VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1")
+VARIANTS = ("g1a", "g1b", "g1c", "g2a", "g2b", "g2c", "g3a", "g3b", "g4", "tuned", "tabpfn-v1", "graph")
 # For each shape: our episodes in a build, and each peer's. A peer's are spread evenly over the indices that we time.
 # The default shape varies by index, so its warm-up is a whole number of shards.
 SIZES = {

@@ -4,7 +4,7 @@ import functools
 import importlib.util
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -91,7 +91,7 @@ PEERS = {
 }
 
 
-def seconds_an_episode(peer: str, shapes: ShapeRanges, seed: int, indices: range) -> float:
+def seconds_an_episode(peer: str, shapes: ShapeRanges, seed: int, indices: Sequence[int]) -> float:
     for index in range(3):  # imports and first calls are not the peer's steady cost
         PEERS[peer](ShapeRanges(rows=(100, 100), features=(5, 5)), seed, index)
     start = time.perf_counter()
