@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from factory.prior.fields import Range, Section
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 
 MAX_ROWS = 1_000_000
 MAX_FEATURES = 5_000
@@ -98,7 +98,7 @@ class ShapeRanges(Section):
         """The fields of `Shape` for `count` blocks from block `first` on, as [count, 4]."""
         blocks_sharing_rows = self.sharing_rows // self.block
         lead = first % blocks_sharing_rows
-        rng = stream(seed, "shape")
+        rng = keyed_rng(seed, "shape")
         rng.bit_generator.advance(4 * (first - lead))  # type: ignore[attr-defined]
         draws = rng.random((lead + count, 4)).T
         draws[0] = np.repeat(draws[0, ::blocks_sharing_rows], blocks_sharing_rows)[: lead + count]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from factory.study.sampling import at_most, observed_cells
 from factory.study.scoring.cuts import support_means
 from factory.study.scoring.metrics import classification_scores, regression_scores
@@ -63,14 +63,14 @@ def episode_task(episode: Episode, seed: int = 0) -> TaskDifficulty:
     """
     rows = np.arange(len(episode.y))
     x = observed_cells(episode)
-    rng = stream(seed, "difficulty", episode.index)
+    rng = keyed_rng(seed, "difficulty", episode.index)
     return _measure(x, episode.y, episode.n_classes, rows[: episode.n_support], rows[episode.n_support :], rng)
 
 
 def table_tasks(tables: Iterable[RealTable], seed: int = 0) -> list[TaskDifficulty]:
     tasks = []
     for table in tables:
-        rng = stream(seed, f"difficulty of {table.name}")
+        rng = keyed_rng(seed, f"difficulty of {table.name}")
         for _ in range(CUTS_PER_TABLE):
             support, query = np.split(rng.permutation(len(table.y)), [min(SUPPORT_ROWS, len(table.y) * 2 // 3)])
             tasks.append(_measure(table.x, table.y, table.n_classes, support, query, rng))

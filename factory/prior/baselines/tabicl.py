@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 from factory.errors import FactoryError
 from factory.prior.global_state import seeded_globals
 from factory.prior.shapes import Shape, ShapeRanges
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from manifests import Episode
 
 MAX_DRAWS = 500
@@ -33,7 +33,7 @@ def tabicl_episode(
         raise FactoryError("tabicl-v2 repeats its episodes only in a process started with PYTHONHASHSEED=0")
     shape = shapes.of_episode(seed, index)
     rejections: list[str] = []
-    with seeded_globals(stream(seed, generator, index)), _one_thread(), warnings.catch_warnings(action="ignore"):
+    with seeded_globals(keyed_rng(seed, generator, index)), _one_thread(), warnings.catch_warnings(action="ignore"):
         while True:
             prior, settings = _draw_task(generator, shape, shapes.classes, filtered)
             x, y = _draw_table(prior, settings, rejections)

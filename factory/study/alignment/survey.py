@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from cluster import usable_cpus
 from factory.errors import FactoryError
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from factory.study.alignment.structure import Structure, structure_of
 from factory.study.difficulty import TaskDifficulty, episode_task, table_tasks
 from factory.study.sampling import observed_cells
@@ -35,7 +35,7 @@ class RealSurvey:
 
 def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
     """Draws repeat an episode only if the release has too few."""
-    drawn = stream(seed, "survey").choice(len(release), draws, replace=len(release) < draws).tolist()
+    drawn = keyed_rng(seed, "survey").choice(len(release), draws, replace=len(release) < draws).tolist()
     distinct = list(dict.fromkeys(drawn))
     scored = set(distinct[:SCORED_EPISODES])
     structures, tasks = {}, {}
@@ -43,7 +43,7 @@ def survey_release(release: Release, draws: int, seed: int = 0) -> Survey:
 
     def visit(index: int) -> None:
         episode = release[index]
-        structures[index] = structure_of(observed_cells(episode), stream(seed, "structure", index))
+        structures[index] = structure_of(observed_cells(episode), keyed_rng(seed, "structure", index))
         if index in scored:
             with fitting:
                 tasks[index] = episode_task(episode, seed)
@@ -60,7 +60,9 @@ def _readers(release: Release) -> int:
 
 def survey_tables(tables: Sequence[RealTable], seed: int = 0) -> RealSurvey:
     with threadpool_limits(1):
-        structures = {table.name: structure_of(table.x, stream(seed, f"structure of {table.name}")) for table in tables}
+        structures = {
+            table.name: structure_of(table.x, keyed_rng(seed, f"structure of {table.name}")) for table in tables
+        }
     for name, structure in structures.items():
         if not len(structure.spectrum):
             raise FactoryError(f"no feature of the real table {name!r} varies, so there is nothing to compare with")

@@ -9,7 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from factory.errors import FactoryError
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from factory.study.evaluation.groups import Settings, check_key, groups_by, settings_of
 from factory.study.evaluation.models import Model
 from factory.study.evaluation.references import FOREST, forest
@@ -111,7 +111,7 @@ def evaluate_on_episodes(
     """Each of up to `n` episodes, sampled from all of `source`, is scored whole, with its own support and queries."""
     if n is not None and n < 1:
         raise FactoryError(f"at least one episode has to be scored, not {n}")
-    sample = sorted(at_most(np.arange(len(source)), n or EPISODES, stream(0, "scored episodes")).tolist())
+    sample = sorted(at_most(np.arange(len(source)), n or EPISODES, keyed_rng(0, "scored episodes")).tolist())
     # A first pass finds a wrong key before any model is fitted.
     settings, skipped = {}, dict[str, int]()
     for position in sample:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from factory.study.report.drawing import cells_path, dots_path
 from factory.study.sampling import at_most
 from manifests import Episode, Release
@@ -29,7 +29,7 @@ class Portrait(NamedTuple):
 def gallery(release: Release, seed: int) -> list[Portrait]:
     """Evenly spaced episodes, so that a curriculum shows from start to end and nothing is picked for its looks."""
     indices = np.unique(np.linspace(0, len(release) - 1, EPISODES).astype(int)).tolist()
-    return [portrait(release[index], stream(seed, "gallery", index)) for index in indices]
+    return [portrait(release[index], keyed_rng(seed, "gallery", index)) for index in indices]
 
 
 def portrait(episode: Episode, rng: np.random.Generator) -> Portrait:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.errors import FactoryError
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from factory.study.presets import EvaluationProtocol
 from factory.study.tables import RealTable
 from manifests import Episode
@@ -74,8 +74,10 @@ CONDITIONS: dict[str, Callable[[Cut, np.random.Generator], Cut]] = {
 def cuts_of(table: RealTable, protocol: EvaluationProtocol, condition: str = "plain") -> list[Cut]:
     """Cuts of one shape, with missing cells set to the context's mean. Every condition alters the same cuts."""
     seed = zlib.crc32(table.y.tobytes())  # not the name: a renamed file must score the same
-    drawn = (_draw(table, protocol, stream(seed, "cut", number)) for number in range(protocol.cuts))
-    return [_imputed(CONDITIONS[condition](cut, stream(seed, condition, number))) for number, cut in enumerate(drawn)]
+    drawn = (_draw(table, protocol, keyed_rng(seed, "cut", number)) for number in range(protocol.cuts))
+    return [
+        _imputed(CONDITIONS[condition](cut, keyed_rng(seed, condition, number))) for number, cut in enumerate(drawn)
+    ]
 
 
 def _draw(table: RealTable, protocol: EvaluationProtocol, rng: np.random.Generator) -> Cut:

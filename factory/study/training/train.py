@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from factory.errors import FactoryError
-from factory.prior.streams import stream
+from factory.prior.streams import keyed_rng
 from factory.study.identity import Code, changed_parts, training_code
 from factory.study.learners import Learner, standardise
 from factory.study.learners.runtime import mixed_precision
@@ -79,7 +79,7 @@ def train(
     for batch in loader:
         if batch.n_classes.max() > checkpoint.max_classes:
             raise FactoryError(f"an episode has more classes than its recipe's {checkpoint.max_classes}")
-        rng = stream(training.seed, "permutations", checkpoint.step)
+        rng = keyed_rng(training.seed, "permutations", checkpoint.step)
         parts = list(micro_batches(batch, rng, ACTIVATIONS_PER_PASS // (training.width * training.layers)))
         loss = sum(_backward(model, part, len(batch), device) for part in parts)
         if not math.isfinite(loss):
