@@ -60,7 +60,10 @@ def test_the_ground_truth_is_a_dag_that_places_every_column_and_the_target(famil
         assert all(0 <= parent < child < len(truth.nodes) for parent, child, _ in truth.edges)
         assert ElementTree.fromstring(truth.to_svg()).tag.endswith("svg")
         for column in episode.omega["shift"]["shortcut"]["columns"]:
-            assert truth.parents(truth.column_nodes[column]) == [truth.target_node]
+            node = truth.column_nodes[column]
+            if column in episode.omega["realism"]["structured_missingness"]["columns"]:
+                node = next(edge.parent for edge in truth.edges if edge[1:] == (node, "identity"))
+            assert truth.parents(node) == [truth.target_node]
 
 
 def test_columns_that_share_no_ancestor_with_the_target_are_independent_of_it():

@@ -25,7 +25,7 @@ def generate():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         with mock.patch.dict(os.environ, PYTHONHASHSEED="0"):
             pool.submit(int).result()
-        yield lambda *arguments, **options: pool.submit(tabicl.generate, *arguments, **options).result()
+        yield lambda *arguments, **options: pool.submit(tabicl.tabicl_episode, *arguments, **options).result()
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
@@ -54,10 +54,10 @@ def test_global_random_state_neither_matters_nor_changes():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
     before, threads = states(), torch.get_num_threads()
-    first, _ = tabicl.generate("tabicl-v1", SHAPES, 0, 0)
+    first, _ = tabicl.tabicl_episode("tabicl-v1", SHAPES, 0, 0)
     assert (states(), torch.get_num_threads()) == (before, threads)
     random.random(), np.random.rand(), torch.rand(1)  # noqa: NPY002
-    assert_same_episode(tabicl.generate("tabicl-v1", SHAPES, 0, 0)[0], first)
+    assert_same_episode(tabicl.tabicl_episode("tabicl-v1", SHAPES, 0, 0)[0], first)
 
 
 def test_a_shape_that_the_package_never_accepts_ends_in_a_message(monkeypatch):
@@ -65,10 +65,10 @@ def test_a_shape_that_the_package_never_accepts_ends_in_a_message(monkeypatch):
     monkeypatch.setattr(sys, "flags", mock.Mock(wraps=sys.flags, hash_randomization=0))
     one_query = ShapeRanges(rows=20, features=3, support=0.95)
     with pytest.raises(FactoryError, match="no usable table of 20 rows, 19 of them support, in 3 draws"):
-        tabicl.generate("tabicl-v2", one_query, 0, 0)
+        tabicl.tabicl_episode("tabicl-v2", one_query, 0, 0)
 
 
 @pytest.mark.skipif(not sys.flags.hash_randomization, reason="this process has a fixed hash seed")
 def test_v2_refuses_a_process_in_which_it_would_not_repeat():
     with pytest.raises(FactoryError, match="PYTHONHASHSEED=0"):
-        tabicl.generate("tabicl-v2", SHAPES, 0, 0)
+        tabicl.tabicl_episode("tabicl-v2", SHAPES, 0, 0)
