@@ -47,8 +47,11 @@ class Draws:
 
     def __init__(self, key: str, rows: int, n_support: int, query_salt: int = 0, n_calibration: int = 0) -> None:
         self.rows, self.n_support, self.n_calibration = rows, n_support, n_calibration
-        self.rng = _generator(key)
         self._key, self._query_salt = key, query_salt
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return _generator(self._key)
 
     @cached_property
     def _row_streams(self) -> tuple[np.random.Generator, np.random.Generator]:

@@ -21,10 +21,11 @@ class Omega:
         self.classes: Classes | None = None  # how a score is cut into classes
         self._parts: dict[type[Knobs], Any] = {}
         other_task = "classification" if regression else "regression"
+        ranges = vars(settings.realism) | vars(settings.shift)
         self.modules = [
             module
-            for kind in settings.parts.of(Module).values()
-            if kind.task != other_task and (module := self._draw_module(kind))
+            for name, kind in settings.parts.of(Module).items()
+            if ranges[name].on and kind.task != other_task and (module := self._draw_module(kind, ranges[name]))
         ]
 
     def draw(self, kind: type[K], ranges: dict[str, Any]) -> K:
@@ -56,10 +57,7 @@ class Omega:
             groups[module.group][module.name] = _values(module) | shaped
         return record | groups
 
-    def _draw_module(self, kind: type[Module]) -> Module | None:
-        end = getattr(getattr(self.settings, kind.group), kind.name)
-        if not end.on:
-            return None
+    def _draw_module(self, kind: type[Module], end: Any) -> Module | None:
         gate = unit_draw(f"{self.key}/{kind.name}")
         if self.progress == 1:
             return self.draw(kind, vars(end)) if gate < end.p else None

@@ -5,16 +5,20 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from factory.errors import FactoryError, suggestion
 from factory.prior import guards
-from factory.prior.draws import Draws, Indices, unit_draw
+from factory.prior.draws import Draws, Floats, Indices, unit_draw
 from factory.prior.generators.staged import StagedGenerator
+from factory.prior.kernels import kernel
 from factory.prior.omega import Omega
 from factory.prior.plugins import import_plugin
 from factory.prior.shapes import Shape
 from factory.prior.table import Table
 from manifests.episode import IMPUTATIONS
+
+MEAN, CONSTANT = map(IMPUTATIONS.index, ("mean", "constant"))
 
 
 class TableShape(NamedTuple):
@@ -69,7 +73,7 @@ class FunctionGenerator(StagedGenerator):
             present = np.bincount(y.astype(np.intp)) > 0
             y, n_classes = (present.cumsum() - 1).astype(np.float32)[y.astype(np.intp)], max(int(present.sum()), 2)
         table = Table(np.ascontiguousarray(x.T), y, shape.n_support, n_classes=n_classes)
-        _impute(table)
+        _impute(table.x, table.missing, table.n_support, table.imputation)
         return table
 
     def finish(self, table: Table, flat: list[int], omega: Omega, draws: Draws) -> Indices:
@@ -77,15 +81,19 @@ class FunctionGenerator(StagedGenerator):
         return super().finish(table, [], omega, draws) if omega.modules else np.arange(table.width)
 
 
-def _impute(table: Table) -> None:
+@kernel
+def _impute(x: Floats, missing: NDArray[np.bool_], n_support: int, methods: Indices) -> None:
     """NaN becomes a missing cell at the mean of its column's observed support, or at 0 if there is none."""
-    table.missing = np.isnan(table.x)
-    columns = np.flatnonzero(table.missing.any(axis=1))
-    if not len(columns):
-        return
-    missing = table.missing[columns]
-    filled = np.where(missing, 0, table.x[columns])
-    observed = table.n_support - missing[:, : table.n_support].sum(axis=1)
-    means = filled[:, : table.n_support].sum(axis=1, dtype=float) / np.maximum(observed, 1)
-    table.x[columns] = np.where(missing, means.astype(np.float32)[:, None], filled)
-    table.imputation[columns] = np.where(observed, IMPUTATIONS.index("mean"), IMPUTATIONS.index("constant"))
+    for column in range(len(x)):
+        values, mask = x[column], missing[column]
+        for row in range(len(values)):
+            mask[row] = np.isnan(values[row])
+        if not mask.any():
+            continue
+        total, observed = 0.0, 0
+        for row in range(n_support):
+            if not mask[row]:
+                total, observed = total + values[row], observed + 1
+        fill, methods[column] = np.float32(total / max(observed, 1)), MEAN if observed else CONSTANT
+        for row in range(len(values)):
+            values[row] = fill if mask[row] else values[row]

@@ -120,9 +120,9 @@ def _episode(table: Table, order: Indices, omega: Omega, index: int, attempt: in
     kept = slice(n_calibration, None)
     return Episode(
         index=index,
-        x=np.ascontiguousarray(table.x[order, kept].T),
+        x=np.ascontiguousarray(table.x.take(order, axis=0)[:, kept].T),
         y=table.y[kept].astype(np.int64 if table.n_classes else np.float32),
-        missing=np.ascontiguousarray(table.missing[order, kept].T),
+        missing=np.ascontiguousarray(table.missing.take(order, axis=0)[:, kept].T),
         n_support=table.n_support - n_calibration,
         n_classes=table.n_classes,
         column_types=tuple(COLUMN_TYPES[code] for code in table.types[order].tolist()),
