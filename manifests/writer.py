@@ -30,7 +30,7 @@ from manifests.schema import (
 )
 from manifests.storage import Storage
 
-# A codec is three times as fast when generating does not push it out of the CPU's caches between its calls.
+# Checking and encoding are much faster when generating does not push them out of the CPU's caches between calls.
 # Large tables, which have groups of one, go one at a time.
 GROUPS_PER_RUN = 16
 
@@ -99,10 +99,10 @@ class _EpisodeRecorder:
         self.rejections: Counter[str] = Counter()
 
     def groups(self, draws: Iterable[Draw]) -> Iterator[list[Episode]]:
-        episodes = (self._record(*draw) for draw in draws)
-        size = self.spec.group_size
-        while run := list(islice(episodes, size * GROUPS_PER_RUN if size > 1 else 1)):
-            yield from (run[start : start + size] for start in range(0, len(run), size))
+        unread, size = iter(draws), self.spec.group_size
+        while run := list(islice(unread, size * GROUPS_PER_RUN if size > 1 else 1)):
+            episodes = [self._record(*draw) for draw in run]
+            yield from (episodes[start : start + size] for start in range(0, len(run), size))
 
     def _record(self, episode: Episode, rejections: list[str]) -> Episode:
         index = self.first + len(self.records)
