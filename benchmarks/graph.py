@@ -24,11 +24,11 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "small": Case(("shape.rows=160", "shape.features=3:12", "shape.support=0.5:0.8"), 1280, 80, (160, 8), 1000),
-    "default": Case((), 1280, 48, (768, 26), 500),
-    "stage1": Case(("shape=stage1",), 640, 32, (1024, 50), 500),
-    "stage2": Case(("shape=stage2",), 160, 12, (2000, 50), 300),
-    "stage3": Case(("shape=stage3",), 80, 8, (5000, 50), 200),
+    "small": Case(("shape.rows=160", "shape.features=3:12", "shape.support=0.5:0.8"), 1280, 160, (160, 8), 1000),
+    "default": Case((), 1280, 128, (768, 26), 500),
+    "stage1": Case(("shape=stage1",), 1280, 128, (1024, 50), 500),
+    "stage2": Case(("shape=stage2",), 160, 32, (2000, 50), 300),
+    "stage3": Case(("shape=stage3",), 80, 16, (5000, 50), 200),
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import builds
 from examples.own_generator import make
 from factory.prior.generators.function import TableShape
+from factory.prior.pipeline import generate
 from factory.recipes import Recipe, load_recipe
 
 
@@ -23,6 +24,14 @@ def own_seconds(recipe: Recipe, seed: int, indices: range) -> float:
     return (time.perf_counter() - start) / len(indices)
 
 
+def generating_seconds(recipe: Recipe, seed: int, indices: range) -> float:
+    """Per episode, for the function with the factory's checks of it, as a live stream runs it."""
+    start = time.perf_counter()
+    for index in indices:
+        generate(recipe, seed, index)
+    return (time.perf_counter() - start) / len(indices)
+
+
 @click.command()
 @click.option("--n", default=3840, help="Episodes in each build.")
 @click.option("--turns", default=3)
@@ -33,9 +42,17 @@ def main(n: int, turns: int, seed: int) -> None:
         "examples/own_generator.toml", ["realism.profile=off", "generator=examples.own_generator:make"]
     )
     timed = range(round(builds.WARM_UP * n), n)
-    pairs = [(own_seconds(recipe, seed, timed), builds.time_build(recipe, n, seed).seconds) for _ in range(turns)]
-    own, built = (1e3 * median(side) for side in zip(*pairs, strict=True))
-    click.echo(f"ms per episode at the default shape: {own:.2f} alone and {built:.2f} built, so {built - own:.2f} more")
+    times = [
+        (
+            own_seconds(recipe, seed, timed),
+            generating_seconds(recipe, seed, timed),
+            builds.time_build(recipe, n, seed)[0],
+        )
+        for _ in range(turns)
+    ]
+    own, generated, built = (1e3 * median(side) for side in zip(*times, strict=True))
+    click.echo(f"ms per episode at the default shape: {own:.2f} for the function alone")
+    click.echo(f"  {generated - own:.2f} more as a checked episode, and {built - own:.2f} more validated and written")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The global random generators of Python, NumPy and PyTorch, which no episode may depend on."""
 
+import ctypes
 import random
 import sys
 from collections.abc import Iterator
@@ -8,14 +9,23 @@ from typing import Any
 
 import numpy as np
 
+_MT19937_BYTES = 4 * 625  # its 624 words, and its position among them
+
 
 def global_states() -> dict[str, Any]:
     """The state of each generator that is loaded, as values that can be compared."""
-    _, key, *position = np.random.get_state()  # noqa: NPY002
-    states = {"random": random.getstate(), "numpy.random": (np.asarray(key).tobytes(), position)}
+    states = {"random": random.getstate(), "numpy.random": _numpy_state()}
     if torch := sys.modules.get("torch"):
         states["torch"] = torch.get_rng_state().numpy().tobytes()
     return states
+
+
+def _numpy_state() -> bytes | str:
+    """Read in place where the layout is known, since `get_state` would cost a tenth of a small episode."""
+    bits = np.random.get_bit_generator()
+    if type(bits) is np.random.MT19937:
+        return ctypes.string_at(bits.ctypes.state_address, _MT19937_BYTES)
+    return repr(bits.state)
 
 
 @contextmanager
