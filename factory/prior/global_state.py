@@ -22,7 +22,7 @@ def global_states() -> dict[str, Any]:
 
 def _numpy_state() -> bytes | str:
     """Read in place where the layout is known, since `get_state` would cost a tenth of a small episode."""
-    bits = np.random.get_bit_generator()
+    bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
     if type(bits) is np.random.MT19937:
         return ctypes.string_at(bits.ctypes.state_address, _MT19937_BYTES)
     return repr(bits.state)
