@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,10 +51,12 @@ def train(
     *,
     code: Code | None = None,
     allow_changed_code: bool = False,
+    snapshots: Mapping[int, Path] | None = None,
 ) -> Checkpoint:
     """Train until `path` holds the finished learner, going on from what it holds now. It is saved every few seconds.
 
-    `code` is what this process imported, where the source on disk may have been edited since.
+    `code` is what this process imported, where the source on disk may have been edited since. `snapshots` names the
+    steps after which a copy of the checkpoint is kept, and where.
     """
     mix = Mix({Head(source.release, source.n): 1 for source in sources})
     checkpoint, code = _fresh(sources, training, protocol), code or training_code()
@@ -87,9 +89,12 @@ def train(
         optimiser.update(checkpoint.step)
         checkpoint.losses.append(loss)
         checkpoint.tasks = sorted({*checkpoint.tasks, *(part.task for part in parts)})
-        if checkpoint.step == training.steps or time.monotonic() - saved >= save_every:
+        snapshot = (snapshots or {}).get(checkpoint.step)
+        if snapshot or checkpoint.step == training.steps or time.monotonic() - saved >= save_every:
             checkpoint.weights, checkpoint.optimiser = model.state_dict(), optimiser.state_dict()
             checkpoint.loader = loader.state_dict()
+            if snapshot:  # first, or a run that is killed between the two would resume without it
+                checkpoint.save(snapshot)
             checkpoint.save(path)
             saved = time.monotonic()
         on_step(checkpoint)
