@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Container, Iterable, Iterator
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,8 @@ from manifests.schema import Generator
 if TYPE_CHECKING:
     from factory.recipes import Recipe
 
-_LIBRARIES = ("igraph", "numba", "numpy", "scikit-learn", "scipy", "xgboost", "xgboost-cpu")
+_LIBRARIES = ("igraph", "numba", "numpy", "scikit-learn", "scipy")
+_XGBOOST_BUILDS = ("xgboost", "xgboost-cpu")  # they fit equal trees, and install into the same folder
 _SOURCE_OF = "source of "  # starts the name under which the digest of a user's package is listed among the libraries
 
 
@@ -29,7 +31,8 @@ def generator_identity(recipe: "Recipe") -> Generator:
     statements = _statements_in_use(recipe, ours | theirs)
     user_code = [statement for statement in statements if statement.module in theirs]
     names = [*_LIBRARIES, *recipe.maker.libraries, *_distributions(recipe.user_modules, user_code)]
-    libraries = {name: version for name in names if (version := _version(name))}
+    libraries = {name: version for name in names if name not in _XGBOOST_BUILDS and (version := _version(name))}
+    libraries |= _xgboost_version()
     for package in sorted({_package(statement.module) for statement in user_code}):
         own = (statement for statement in user_code if _package(statement.module) == package)
         libraries[_SOURCE_OF + package] = digest_of(own)[:16]
@@ -111,6 +114,13 @@ def _version(distribution: str) -> str | None:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return None
+
+
+def _xgboost_version() -> dict[str, str]:
+    """From the package's own file: with both builds installed, the metadata cannot tell which one was written last."""
+    package = find_spec("xgboost")
+    file = Path(package.origin).with_name("VERSION") if package and package.origin else None
+    return {"xgboost": file.read_text().strip()} if file and file.is_file() else {}
 
 
 def generator_differences(recorded: Generator, here: Generator) -> list[str]:
