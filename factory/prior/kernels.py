@@ -17,15 +17,17 @@ from typing import Any, TypeVar
 import llvmlite
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 from numba.core.serialize import dumps
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 _CHECKSUM_BYTES = 32
-_PLAIN_VALUES = int, float, complex, str, bytes, slice, np.dtype, np.ufunc, numba.types.Type
+_PLAIN_VALUES = int, float, complex, str, bytes, slice, np.dtype, np.ufunc, numba.types.Type, ir.Type
 
 
 class _OpaqueValueError(Exception):
@@ -103,6 +105,8 @@ def _contents(value: Any, seen: set[Any], names: tuple[str, ...] = ()) -> Iterat
     if isinstance(value, Dispatcher):
         yield repr(value.locals)
         yield from _contents((sorted(value.targetoptions.items()), value.py_func), seen)
+    elif isinstance(value, _Intrinsic):
+        yield from _contents(value._defn, seen)
     elif isinstance(value, ModuleType):
         yield value.__name__
         if not _is_versioned(value.__name__) and (value, names) not in seen:
@@ -135,7 +139,7 @@ def _contents(value: Any, seen: set[Any], names: tuple[str, ...] = ()) -> Iterat
 
 def _is_versioned(module: str | None) -> bool:
     """Whether `_VERSIONS` stands for this module's code."""
-    return (module or "").partition(".")[0] in {"numpy", "numba", "math", "cmath", "builtins"}
+    return (module or "").partition(".")[0] in {"numpy", "numba", "llvmlite", "math", "cmath", "builtins", "typing"}
 
 
 def _names_read(code: CodeType) -> Iterator[str]:

@@ -62,6 +62,21 @@ PRESETS = {
         _SMALL_EPISODES,
         EvaluationProtocol(),
     ),
+    "long": Preset(
+        Training(
+            learner="quick",
+            layers=4,
+            width=48,
+            heads=3,
+            hidden=96,
+            optimiser="muon",
+            rate=2e-3,
+            steps=4500,
+            batch_size=2,
+        ),
+        {"rows": "640", "features": "3:12", "support": "0.5:0.85"},
+        EvaluationProtocol(context=512, cuts=4),
+    ),
     "paper": Preset(
         Training(
             learner="nanotabpfn", layers=6, width=192, heads=6, hidden=768, optimiser="adamw", rate=1e-4, steps=10_000

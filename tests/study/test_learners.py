@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from factory.study.learners import new_learner, standardise
 from factory.study.learners.attention import Attention
+from factory.study.learners.norm import LayerNorm
 from factory.study.presets import PRESETS, with_changes
 from factory.study.training.optimiser import Optimiser, orthogonalise, rate_at
 
@@ -30,25 +31,54 @@ def plain_attention(layer, tokens, n_keys):
     return layer.out(mixed.transpose(1, 2).flatten(2))
 
 
-def assert_attends_plainly(length, n_keys, heads, scale, tolerance):
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """Our kernels run only then."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def assert_attends_plainly(length, n_keys, heads, size, scale, tolerance, bfloat16=False):
     torch.manual_seed(length)
-    layer = Attention(4 * heads, heads)
-    tokens = (scale * torch.randn(2, length, 4 * heads)).requires_grad_()
-    outputs = layer(tokens, n_keys), plain_attention(layer, tokens, n_keys)
-    upstream = torch.randn_like(tokens)
-    ours, theirs = ((out, *torch.autograd.grad(out, [tokens, *layer.parameters()], upstream)) for out in outputs)
+    layer = Attention(size * heads, heads)
+    cells = (scale * torch.randn(2, length, 3, size * heads)).requires_grad_()
+    with torch.autocast("cpu", enabled=bfloat16):
+        ours = layer(cells, n_keys).float()
+    theirs = torch.stack([plain_attention(layer, column, n_keys) for column in cells.unbind(2)], 2)
+    assert_same_with_gradients(ours, theirs, [cells, *layer.parameters()], tolerance)
+
+
+def assert_same_with_gradients(ours, theirs, inputs, tolerance):
+    upstream = torch.randn_like(ours)
+    ours, theirs = ((out, *torch.autograd.grad(out, inputs, upstream)) for out in (ours, theirs))
     for actual, expected in zip(ours, theirs, strict=True):
         torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * (1 + expected.abs().max().item()))
 
 
-@given(st.integers(1, 70), st.none() | st.floats(0, 1), st.integers(1, 3))
-def test_attention_and_its_gradients_equal_pytorchs(length, share, heads):
-    assert_attends_plainly(length, share if share is None else max(1, int(share * length)), heads, 1, 1e-5)
+@given(st.integers(1, 70), st.none() | st.floats(0, 1), st.integers(1, 3), st.sampled_from([4, 16, 32]))
+def test_attention_and_its_gradients_equal_pytorchs(length, share, heads, size):
+    assert_attends_plainly(length, share if share is None else max(1, int(share * length)), heads, size, 1, 1e-5)
+
+
+def test_attention_in_bfloat16_is_right_to_its_rounding():
+    assert_attends_plainly(37, 21, 3, 16, 1, 2e-2, bfloat16=True)
+
+
+@given(st.integers(1, 40), st.sampled_from([5, 16, 48]), st.sampled_from([0, 100]))
+def test_layer_norm_and_its_gradients_equal_pytorchs(rows, width, offset):
+    torch.manual_seed(rows)
+    norm, cells = LayerNorm(width), (torch.randn(2, rows, width) + offset).requires_grad_()
+    for parameter in norm.parameters():
+        torch.nn.init.normal_(parameter)
+    theirs = F.layer_norm(cells, [width], norm.weight, norm.bias)
+    assert_same_with_gradients(norm(cells), theirs, [cells, *norm.parameters()], 1e-4)
 
 
 @pytest.mark.parametrize(("length", "n_keys"), [(6, None), (40, 21), (400, 300)])
 def test_attention_stays_right_where_scores_would_overflow(length, n_keys):
-    assert_attends_plainly(length, n_keys, 2, 25, 1e-3)
+    assert_attends_plainly(length, n_keys, 2, 16, 25, 1e-3)
 
 
 @KINDS

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from factory.study.learners.norm import LayerNorm
+
 
 class Learner(nn.Module):
     """Predicts the query rows of tables x [B, rows, features] from the labels [B, n_support] of their first rows.
@@ -47,9 +49,4 @@ def mlp(width: int, hidden: int, out: int) -> nn.Sequential:
 
 
 def norms(width: int, count: int) -> nn.ModuleList:
-    return nn.ModuleList(nn.LayerNorm(width) for _ in range(count))
-
-
-def swap(cells: Tensor) -> Tensor:
-    """[B, rows, columns, width] to [B, columns, rows, width], or back."""
-    return cells.transpose(1, 2).contiguous()
+    return nn.ModuleList(LayerNorm(width) for _ in range(count))

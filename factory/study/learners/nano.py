@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from factory.study.learners.attention import Attention
-from factory.study.learners.blocks import Learner, mlp, norms, standardise, swap
+from factory.study.learners.blocks import Learner, mlp, norms, standardise
 
 
 class NanoLayer(nn.Module):
@@ -15,9 +15,10 @@ class NanoLayer(nn.Module):
         self.across, self.down = Attention(width, heads), Attention(width, heads)
         self.mlp, self.norms = mlp(width, hidden, width), norms(width, 3)
 
-    def forward(self, cells: Tensor, n_support: int) -> Tensor:
-        columns = swap(self.norms[0](cells + self.across(cells)))
-        cells = swap(self.norms[1](columns + self.down(columns, n_support)))
+    def forward(self, cells: Tensor, n_support: int, labels_only: bool) -> Tensor:
+        cells = self.norms[0](cells + self.across(cells.flatten(0, 1)).view_as(cells))
+        cells = cells[:, :, -1:] if labels_only else cells
+        cells = self.norms[1](cells + self.down(cells, n_support))
         return self.norms[2](cells + self.mlp(cells))
 
 
@@ -36,7 +37,7 @@ class NanoTabPFN(Learner):
         target = self.embed_labels(torch.cat([known, unknown], dim=1)[..., None, None])
         cells = torch.cat([features, target], dim=2)  # [B, rows, features + 1, width]
         for layer in self.layers:
-            cells = layer(cells, n_support)
+            cells = layer(cells, n_support, labels_only=layer is self.layers[-1])  # nothing reads its other columns
             yield cells[:, :, -1]
 
     def decode(self, rows: Tensor, labels: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from factory.study.learners.attention import Attention
-from factory.study.learners.blocks import Learner, mlp, norms, standardise, swap
+from factory.study.learners.blocks import Learner, mlp, norms, standardise
 
 GROUP = 3  # a cell is embedded with its next two neighbours, so that like columns can be told apart
 LABEL_SCALE = 0.1  # larger label embeddings drown the cells, and learning starts late
@@ -20,9 +20,8 @@ class CellLayer(nn.Module):
         self.mlp, self.norms = mlp(width, hidden, width), norms(width, 3)
 
     def forward(self, cells: Tensor, n_support: int) -> Tensor:
-        columns = swap(cells)
-        cells = swap(columns + self.down(self.norms[0](columns), n_support))
-        cells = cells + self.across(self.norms[1](cells))
+        cells = cells + self.down(self.norms[0](cells), n_support)
+        cells = cells + self.across(self.norms[1](cells).flatten(0, 1)).view_as(cells)
         return cells + self.mlp(self.norms[2](cells))
 
 

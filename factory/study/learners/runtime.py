@@ -3,6 +3,7 @@
 import torch
 
 from factory.errors import FactoryError
+from factory.study.learners.vectors import LANES, Cells
 
 
 def prepare(device: str | None = None, threads: int = 1) -> torch.device:
@@ -27,3 +28,14 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16 if native else None, enabled=native)
+
+
+def suits_kernels(tensor: torch.Tensor) -> bool:
+    """Whether our kernels can stand in for PyTorch's. They run on one thread of a CPU, and on whole vectors."""
+    on_one_thread = tensor.device.type == "cpu" and torch.get_num_threads() == 1
+    return on_one_thread and tensor.dtype in (torch.float32, torch.bfloat16) and tensor.shape[-1] % LANES == 0
+
+
+def as_cells(tensor: torch.Tensor) -> Cells:
+    """A contiguous tensor's memory, as a kernel takes it."""
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor.detach()).numpy()
