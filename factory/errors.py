@@ -9,6 +9,10 @@ class FactoryError(Exception):
     """The user can put this right. The message is one line that names the cause."""
 
 
+class UnmetRecipeError(FactoryError):
+    """Quality control rejected every draw of an episode."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The tail of a message about an unknown name: the nearest known one, or else all of them."""
     names = list(known)

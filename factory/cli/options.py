@@ -26,19 +26,30 @@ _OPTIONS = [
 ]
 
 
-def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options, and pass `command` the resolved `recipe` in their place."""
+def recipe_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and pass `command` the `source` and `settings` of `load_recipe` in their place."""
 
     @functools.wraps(command)
-    def resolved(variant: str | None, path: Path | None, settings: tuple[str, ...], **arguments: Any) -> None:
-        from factory.recipes import load_recipe
-
+    def gathered(variant: str | None, path: Path | None, settings: tuple[str, ...], **arguments: Any) -> None:
         if variant and path:
             raise click.ClickException(f'give --variant or --recipe, not both: a recipe can say extends = "{variant}"')
         given = {name: value for name in _SHAPE_OPTIONS if (value := arguments.pop(name)) is not None}
         shape = [f"shape.{'profile' if name == 'shape' else name}={value}" for name, value in given.items()]
-        command(recipe=load_recipe(path or variant or DEFAULT_VARIANT, [*settings, *shape]), **arguments)
+        command(source=path or variant or DEFAULT_VARIANT, settings=[*settings, *shape], **arguments)
 
     for option in reversed(_OPTIONS):
-        resolved = option(resolved)
+        gathered = option(gathered)
+    return gathered
+
+
+def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and pass `command` the resolved `recipe` in their place."""
+
+    @recipe_source_options
+    @functools.wraps(command)
+    def resolved(source: str | Path, settings: list[str], **arguments: Any) -> None:
+        from factory.recipes import load_recipe
+
+        command(recipe=load_recipe(source, settings), **arguments)
+
     return resolved

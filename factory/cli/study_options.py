@@ -2,9 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
+
+from factory.errors import FactoryError, require_extra
 
 Command = Callable[..., Any]
 COUNT = click.IntRange(min=1)
@@ -64,6 +67,17 @@ protocol_options = _gathered(
         "cuts": (int, "Random cuts of each table."),
     },
 )
+
+
+def prepare_model(model: str, device: str | None, threads: int) -> None:
+    """Set up PyTorch if `model` is a checkpoint. An estimator is scored without it."""
+    if Path(model).is_file():
+        require_extra("study", "torch")
+        from factory.study.learners.runtime import prepare
+
+        prepare(device, threads)
+    elif threads != 1:
+        raise FactoryError(f"--threads is for a checkpoint, and there is no file {model}")
 
 
 def note_left_out(names: Iterable[str], task: str) -> None:

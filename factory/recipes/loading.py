@@ -33,7 +33,7 @@ def load_recipe(source: str | os.PathLike[str], settings: Iterable[str] = ()) ->
         settings: Changes to it, each KEY=VALUE as for `--set`.
     """
     layers = _layers(_locate(source, Path()), ())
-    changes = _parse_settings(settings)
+    changes = parse_settings(settings)
     code = _code_keys(layers) | {path[0]: value for path, value in changes if path[0] in ("generator", "plugins")}
     for module in named_modules(code):
         import_as_saved(module)
@@ -57,7 +57,7 @@ def stated_shape(source: str | os.PathLike[str]) -> Layer:
 
 def shape_keys_in(settings: Iterable[str]) -> set[str]:
     """The keys of `shape` that these settings change, one by one or through a named shape."""
-    return {path[1] for path, _ in _parse_settings(settings) if path[0] == "shape" and len(path) > 1}
+    return {path[1] for path, _ in parse_settings(settings) if path[0] == "shape" and len(path) > 1}
 
 
 def stored_recipe(data: Layer, *, trust_code: bool = False) -> Recipe:
@@ -120,7 +120,7 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[Layer]:
     return [*_layers(_locate(str(layer.pop("extends")), path.parent), (*extended_by, path.resolve())), layer]
 
 
-def _parse_settings(settings: Iterable[str]) -> list[Setting]:
+def parse_settings(settings: Iterable[str]) -> list[Setting]:
     profiles: list[Setting] = []
     others: list[Setting] = []
     for path, value in map(_parse_setting, settings):

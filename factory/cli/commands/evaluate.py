@@ -3,14 +3,12 @@
 import contextlib
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from factory.cli import study_options as options
 from factory.cli.table_options import table_options
-from factory.errors import FactoryError, require_extra
 
 
 @click.command("evaluate")
@@ -44,13 +42,7 @@ def command(
     from factory.cli.display import show_progress
     from factory.study.evaluation.evaluate import evaluate
 
-    if Path(model).is_file():
-        require_extra("study", "torch")
-        from factory.study.learners.runtime import prepare
-
-        prepare(request["device"], threads)
-    elif threads != 1:
-        raise FactoryError(f"--threads is for a checkpoint, and there is no file {model}")
+    options.prepare_model(model, request["device"], threads)
     with contextlib.ExitStack() as stack:
         if request["on"] is not None:
             progress = stack.enter_context(show_progress())

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic_core import to_json
 
-from factory.errors import FactoryError
+from factory.errors import UnmetRecipeError
 from factory.prior import guards, quality
 from factory.prior.draws import Draws, Indices
 from factory.prior.filters import filter_reason
@@ -67,7 +67,7 @@ class StagedGenerator(Generator):
                 return _episode(table, order, omega, index, attempt, n_calibration), rejections
             rejections.append(reason)
         reason, times = Counter(rejections).most_common(1)[0]
-        raise FactoryError(
+        raise UnmetRecipeError(
             f"recipe {settings.name} cannot be met: all {len(rejections)} draws of episode {index} were rejected, "
             f"{times} of them for {reason}"
         )
