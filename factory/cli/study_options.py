@@ -20,6 +20,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON i
 stressed_option = click.option(
     "--stressed", is_flag=True, help="Score under covariate shift, a shortcut that flips, and missing cells."
 )
+time_ordered_option = click.option(
+    "--time-ordered",
+    is_flag=True,
+    help="Take the context from a table's earlier rows, and the queries from later ones.",
+)
 TABLES_HELP = "Only these tables: names with commas, or @FILE with one name per line."
 
 
@@ -64,7 +69,7 @@ protocol_options = _gathered(
         "context": (int, "Labelled rows in a cut of a real table."),
         "queries": (int, "Rows to predict in a cut."),
         "columns": (int, "The most columns in a cut."),
-        "cuts": (int, "Random cuts of each table."),
+        "cuts": (int, "Cuts of each table."),
     },
 )
 
@@ -84,6 +89,13 @@ def note_left_out(names: Iterable[str], task: str) -> None:
     """A table's task is worked out from its target, so one that is passed over must not go unnoticed."""
     if listed := ", ".join(names):
         click.echo(f"Left out, since their task is not {task}: {listed}", err=True)
+
+
+def labelled_parts(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A result on all tables, on the nonlinear ones and on the rest, each under its name and count."""
+    parts = {f"{name} ({len(part['tables'])})": part for name, part in result["split"].items()}
+    total = sum(len(part["tables"]) for part in parts.values())
+    return {f"all ({total})": result} | parts
 
 
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:

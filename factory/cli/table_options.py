@@ -53,7 +53,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         if options.get("on") is not None and not (real or target or target_kind or keep_column):
             return command(tables=[], **options)  # episodes are scored instead
         skipped: list[Path] = []
-        tables = load_tables(real, target, target_kind, keep=keep_column, on_skip=skipped.append)
+        in_order = options.get("time_ordered", False)
+        tables = load_tables(real, target, target_kind, keep=keep_column, time_ordered=in_order, on_skip=skipped.append)
         for table in tables:
             click.echo(describe_reading(table), err=True)
         if skipped:

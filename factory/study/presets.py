@@ -35,12 +35,13 @@ class Training(Section):
 
 
 class EvaluationProtocol(Section):
-    """How a real table is scored: `cuts` random cuts of at most this many context rows, queries and columns."""
+    """How a real table is scored: in `cuts` cuts of at most this many context rows, queries and columns."""
 
     context: Annotated[int, Field(ge=4, le=MAX_ROWS // 2)] = 128
     queries: Annotated[int, Field(ge=4, le=MAX_ROWS // 2)] = 256
     columns: Count = 12
     cuts: Count = 6
+    time_ordered: bool = False  # whether a cut's context comes from earlier rows, and its queries from later ones
 
 
 class Preset(NamedTuple):

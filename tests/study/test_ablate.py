@@ -4,11 +4,13 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from factory import evaluate
 from factory.build.provenance import generator_identity
 from factory.recipes import load_recipe, recipe_toml
 from factory.study.ablation import workspace as workspace_module
@@ -22,6 +24,7 @@ from tests.study.learning import PROTOCOL, TINY, TINY_OPTIONS, factory, invoke, 
 from tests.support import write_release
 
 PRIOR = "tabpfn-v1"
+RUNTIME = {"device": "cpu", "precision": "float32"}
 
 
 def written(folder, pattern):
@@ -51,7 +54,7 @@ def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
     assert (whole["episodes"], half["episodes"]) == (16, 8)
     assert whole["releases"] == half["releases"]
     assert len({*whole["releases"]}) == 2
-    checkpoints = [Checkpoint.load(path) for path in out.rglob("*.pt")]
+    checkpoints = [Checkpoint.load(path) for path in out.rglob("checkpoint.pt")]
     assert sorted((one.step, one.training.seed) for one in checkpoints) == [(2, 0), (2, 1), (4, 0), (4, 1)]
 
     [result] = report["results"]
@@ -62,10 +65,19 @@ def test_an_ablation_pairs_its_entries_and_repeats_no_work(tmp_path):
     alone = factory("evaluate", half["checkpoints"][1], "--real", real, "--tables=a", "--no-references", "--json")
     assert json.loads(alone)["results"][0]["mean"]["learner"]["roc_auc"] == other["tables"]["a"]["roc_auc"][1]
 
+    assert other["difference"]["log_loss"]["over_seeds"] is not None
+    assert result["split"] == {"rest": {"tables": ["a"], "entries": result["entries"]}}
+    assert [point["step"] for point in baseline["curve"]] == [1, 2, 3, 4]
+    assert baseline["curve"][-1]["mean"] == baseline["mean"]  # there is one cut, which the curve has too
+    halfway = Checkpoint.load(Path(whole["checkpoints"][1]).with_name("step-2.pt"))
+    assert halfway.losses == Checkpoint.load(Path(whole["checkpoints"][1])).losses[:2]
+    alone = evaluate(Path(whole["checkpoints"][1]).with_name("step-2.pt"), real, tables="a", references=False)
+    assert alone.results[0]["mean"]["learner"]["log_loss"] == baseline["curve"][1]["by_seed"]["log_loss"][1]
+
     before = written(out, "*.pt") | written(out, "*.parquet")
     (tmp_path / "both.txt").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n\r\n")
     printed = factory(*arguments, "--stressed", "--tables=b", f"--tables=@{tmp_path / 'both.txt'}")
-    assert printed.count(f"{PRIOR}@2") == 2 * 4
+    assert printed.count(f"Δ is a prior's score minus that of {PRIOR}") == 2 * 4
     assert "Classification, shortcut: 2 tables" in printed
     assert written(out, "*.pt") | written(out, "*.parquet") == before
 
@@ -83,23 +95,16 @@ def test_two_ablations_may_share_a_folder_at_the_same_time(tmp_path):
         [one], [other] = threads.map(lambda _: list(ablation.run(arms, [0], workers=1)), range(2))
     assert one.scores == other.scores
     assert one.scores["plain"]["table"].keys() == {"r2", "rmse"}
-    assert len(written(tmp_path, "*.pt")) == len(written(tmp_path, "*.parquet")) == 1
+    assert len(written(tmp_path, "checkpoint.pt")) == len(written(tmp_path, "*.parquet")) == 1
 
 
 def test_a_release_is_extended_and_its_first_episodes_keep_their_run(tmp_path, builds):
     workspace, recipe, training = Workspace(tmp_path), load_recipe("g1a"), PRESETS["quick"].training
-    runs = [
-        workspace.run_folder(workspace.training_data(workspace.release(recipe, 0, n, 1), n), training)
-        for n in (16, 32, 16)
-    ]
+    data = [workspace.training_data(workspace.release(recipe, 0, n, 1), n) for n in (16, 32, 16)]
+    runs = [workspace.run_folder(one, training, RUNTIME) for one in data]
     assert builds == [16, 32]
     assert runs[0] == runs[2] != runs[1]
-    assert (
-        workspace.run_folder(
-            workspace.training_data(workspace.release(recipe, 0, 16, 1), 16), with_changes(training, rate=1)
-        )
-        not in runs
-    )
+    assert workspace.run_folder(data[0], with_changes(training, rate=1), RUNTIME) not in runs
 
 
 def test_an_edited_recipe_file_is_not_served_its_old_release(tmp_path):
@@ -126,15 +131,16 @@ def test_edited_code_rebuilds_releases_but_equal_episodes_keep_their_run(
     assert workspace.training_data(workspace.release(recipe, 1, 8, 1), 8).digest != first.digest
 
 
-def test_a_kept_score_serves_only_the_same_table_protocol_and_condition(tmp_path):
+def test_a_kept_score_serves_only_the_same_table_protocol_condition_and_step(tmp_path):
     one, kept = table(), partial(Workspace(tmp_path).score_file, tmp_path)
-    kept(PROTOCOL, "plain").put(one, {"roc_auc": 0.75})
-    assert kept(PROTOCOL, "plain").get(table()) == {"roc_auc": 0.75}
-    assert kept(PROTOCOL, "plain").get(replace(one, x=one.x + 1)) is None
-    assert kept(PROTOCOL, "plain").get(replace(one, n_classes=0)) is None
-    assert kept(PROTOCOL, "shift").get(one) is None
+    kept(PROTOCOL, "plain", 8).put(one, [{"roc_auc": 0.75}])
+    assert kept(PROTOCOL, "plain", 8).get(table()) == [{"roc_auc": 0.75}]
+    assert kept(PROTOCOL, "plain", 8).get(replace(one, x=one.x + 1)) is None
+    assert kept(PROTOCOL, "plain", 8).get(replace(one, n_classes=0)) is None
+    for other in ("shift", 8), ("plain", 4), ("plain", 8, 3):
+        assert kept(PROTOCOL, *other).get(one) is None
     for name, value in PROTOCOL:
-        assert kept(with_changes(PROTOCOL, **{name: value + 1}), "plain").get(one) is None
+        assert kept(with_changes(PROTOCOL, **{name: value + 1}), "plain", 8).get(one) is None
 
 
 def recipe_file(path, text):
@@ -186,6 +192,7 @@ def test_intervals_are_those_of_a_paired_t_test():
         (["g1a", "--rows="], "shape.rows"),
         (["g1a", "--task=regression", "--tables=iris"], "trained for regression"),
         (["g1a", "--tables=nothing"], "no table 'nothing'"),
+        (["g1a", "--time-ordered"], "not in time order"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_work(tmp_path, arguments, cause):

@@ -14,7 +14,7 @@ from joblib import parallel_config
 
 from factory.errors import FactoryError
 from factory.study import identity
-from factory.study.ablation.ablate import Ablation
+from factory.study.ablation.run import Run, runtime_of
 from factory.study.ablation.workspace import Workspace
 from factory.study.learners import quick
 from factory.study.presets import PRESETS
@@ -45,10 +45,10 @@ def edit(path, old, new):
 def kept_names(folder):
     """The run's folder, and whether a score that was put there earlier is served."""
     workspace = Workspace(folder)
-    run = workspace.run_folder(DATA, TRAINING)
-    scores = workspace.score_file(run, PROTOCOL, "plain")
+    run = workspace.run_folder(DATA, TRAINING, runtime_of(torch.device("cpu")))
+    scores = workspace.score_file(run, PROTOCOL, "plain", TRAINING.steps)
     served = scores.get(table()) is not None
-    scores.put(table(), {"roc_auc": 0.75})
+    scores.put(table(), [{"roc_auc": 0.75}])
     return run, served
 
 
@@ -78,6 +78,15 @@ def test_another_version_of_a_library_discards_the_run(tmp_path, monkeypatch, li
     version = identity.metadata.version
     monkeypatch.setattr(identity.metadata, "version", lambda name: "0.1" if name == library else version(name))
     assert kept_names(tmp_path)[0] != before
+
+
+def test_another_precision_or_kind_of_device_has_a_run_of_its_own(tmp_path, monkeypatch):
+    runtimes = [{"device": "cuda", "precision": "bfloat16"}]
+    for native, precision in (True, "bfloat16"), (False, "float32"):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda native=native: native)
+        runtimes.append(runtime_of(torch.device("cpu")))
+        assert runtimes[-1] == {"device": "cpu", "precision": precision}
+    assert len({Workspace(tmp_path).run_folder(DATA, TRAINING, runtime) for runtime in runtimes}) == 3
 
 
 def test_equal_episodes_in_another_order_do_not_share_a_run(tmp_path, monkeypatch):
@@ -141,7 +150,7 @@ def test_an_ablation_scores_again_after_an_edit_to_the_scoring_and_does_not_retr
 def test_an_edit_during_an_ablation_is_not_filed_under_the_earlier_code(tmp_path):
     earlier = Workspace(tmp_path, training_code=identity.training_code() | {"factory/study/learners": "earlier"})
     with pytest.raises(FactoryError, match=r"^factory/study/learners changed while the ablation was running"):
-        Ablation(earlier, [], PROTOCOL, [])._trained(DATA, TRAINING, tmp_path / "checkpoint.pt")
+        Run(None, None, earlier, PROTOCOL)
 
 
 def stop_at(step):
@@ -189,7 +198,8 @@ def test_a_checkpoint_of_format_1_scores_probes_and_resumes_as_it_did(tmp_path, 
     with parallel_config("sequential"):
         results = json.loads(factory("evaluate", *scoring))["results"]
     for result, scores in zip(results, expected["scores"], strict=True):
-        assert result["mean"] == {model: pytest.approx(scores[model], abs=0.01) for model in scores}
+        for model, then in scores.items():
+            assert {metric: result["mean"][model][metric] for metric in then} == pytest.approx(then, abs=0.01)
     assert json.loads(factory("probe", *scoring))["mean"][str(path)] == pytest.approx(expected["probe"], abs=0.03)
     sizes = "--layers=2", "--width=4", "--heads=1", "--hidden=4", "--steps=8", "--batch-size=2", "--rate=0.5"
     factory("train", FIXTURES / "format-1-parquet", "--preset", preset, "--out", path, "--device=cpu", *sizes)

@@ -167,7 +167,7 @@ def test_the_result_shows_in_a_notebook_and_keeps_names_as_text():
         [name, model] for name in ("three", "price") for model in ("model", "shuffled labels")
     ]
     assert f"{frame['roc_auc'][0]:.4f}" in repr(result)
-    assert result.summary().loc[("regression", "plain", "model"), "r2"] == frame["r2"][2]
+    assert result.summary().loc[("regression", "plain", "all", "model"), "r2"] == frame["r2"][2]
     page = evaluate(Ridge, TABLES, **SMALL)._repr_html_()
     assert "<table" in page and "&lt;b&gt;two" in page
 

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -47,7 +48,9 @@ def test_the_metrics_equal_scikit_learns(seed, n_classes):
     answers = np.append(rng.integers(-1, n_classes, 12), [0, 1])
     tied = rng.dirichlet(np.ones(n_classes), len(answers)).round(1)
     guesses, ranked = tied.argmax(1), set(answers) - {-1}
-    assert classification_scores(answers, tied) == pytest.approx(
+    scores = classification_scores(answers, tied)
+    del scores["log_loss"]
+    assert scores == pytest.approx(
         {
             "roc_auc": np.mean([metrics.roc_auc_score(answers == label, tied[:, label]) for label in ranked]),
             "accuracy": metrics.accuracy_score(answers, guesses),
@@ -57,6 +60,16 @@ def test_the_metrics_equal_scikit_learns(seed, n_classes):
     truth, guess = rng.standard_normal((2, 20))
     expected = {"r2": metrics.r2_score(truth, guess), "rmse": metrics.root_mean_squared_error(truth, guess)}
     assert regression_scores(truth, guess) == pytest.approx(expected)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(2, 6))
+def test_log_loss_equals_scikit_learns_until_a_probability_meets_its_floor(seed, n_classes):
+    rng = np.random.default_rng(seed)
+    answers, given = np.append(rng.integers(n_classes, size=12), [0, 1]), rng.dirichlet([9] * n_classes, 14)
+    expected = metrics.log_loss(answers, given, labels=range(n_classes))
+    assert classification_scores(answers, given)["log_loss"] == pytest.approx(expected)
+    sure = np.eye(2)[[0, 1, 1, 1]]  # right twice, wrong once, and asked for a class that the context lacks
+    assert classification_scores(np.array([0, 1, 0, -1]), sure)["log_loss"] == pytest.approx(-np.log(1e-4) / 2)
 
 
 @given(st.integers(10, 500), st.integers(1, 20), st.sampled_from([0, 2, 3]))
@@ -122,7 +135,7 @@ def test_references_are_scored_on_the_same_cuts_and_names_stay_text(trained, rea
         printed = factory("evaluate", trained, "--real", real, "--cuts=1", "--tables=[b]two,price")
     assert "[b]two" in printed
     assert "three" not in printed
-    scores = [float(line[16:].split()[0]) for line in printed.splitlines() if line.startswith(("random", "linear"))]
+    scores = [float(score) for score in re.findall(r"^(?:random forest|linear) +all \(1\) +(\S+)", printed, re.M)]
     assert len(scores) == 4
     assert min(scores) > 0.9
 

@@ -43,8 +43,12 @@ from factory.errors import require_extra
 @table_options
 @click.option("--tables", "groups", multiple=True, metavar="NAMES", help=f"{options.TABLES_HELP} Repeat for groups.")
 @options.stressed_option
+@options.time_ordered_option
+@click.option("--curves/--no-curves", default=True, help="Also score each learner during its training.")
 @options.protocol_options
-@click.option("--workers", type=options.COUNT, help="Runs at a time, with one thread each.  [default: one per core]")
+@click.option(
+    "--workers", type=options.COUNT, help="Runs at a time, with one thread each.  [default: one per GPU or core]"
+)
 @options.device_option
 @options.json_option
 def command(
@@ -61,6 +65,8 @@ def command(
     tables: list[Any],
     groups: tuple[str, ...],
     stressed: bool,
+    time_ordered: bool,
+    curves: bool,
     protocol_changes: dict[str, Any],
     workers: int | None,
     device: str | None,
@@ -72,35 +78,40 @@ def command(
     A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
     """
     require_extra("study", "torch")
+    from factory.cli.comparison import print_comparison
     from factory.study.ablation.ablate import Ablation
     from factory.study.ablation.arms import plan_arms, scorable
     from factory.study.ablation.comparison import compare
     from factory.study.ablation.workspace import Workspace
+    from factory.study.evaluation.nonlinearity import nonlinear_names
+    from factory.study.evaluation.on_tables import time_order_notes
     from factory.study.presets import PRESETS, with_changes
+    from factory.study.scoring.cuts import coverage
     from factory.study.scoring.metrics import conditions
     from factory.study.scoring.subsets import named
 
     chosen, baseline = PRESETS[preset], baseline or labels[0]
-    training, protocol = (
-        with_changes(chosen.training, **training_changes),
-        with_changes(chosen.protocol, **protocol_changes),
-    )
+    training = with_changes(chosen.training, **training_changes)
+    protocol = with_changes(chosen.protocol, **protocol_changes, time_ordered=time_ordered)
     settings += tuple(f"shape.{key}={value}" for key, value in shape.items() if value is not None)
     arms, deciding = plan_arms(list(dict.fromkeys([baseline, *labels])), settings, chosen.sizes, training, episodes)
     asked = {names: named(tables, names) for names in groups} or {"all": tables}
     subsets = {names: scorable(arms, group) for names, group in asked.items()}
     wanted = list(dict.fromkeys(table for subset in subsets.values() for table in subset))
     seed_list = list(range(first_seed, first_seed + seeds))
-    ablation = Ablation(Workspace(out, keep_releases), wanted, protocol, conditions(stressed), device)
+    ablation = Ablation(Workspace(out, keep_releases), wanted, protocol, conditions(stressed), device, curves)
     unused = dict.fromkeys(table.name for group in asked.values() for table in group if table not in wanted)
     options.note_left_out(unused, arms[0].recipe.shape.task)
+    covered = {table.name: coverage(table, protocol) for table in wanted}
+    for note in time_order_notes(covered, protocol):
+        click.echo(note, err=True)
     sizes = arms[0].recipe.shape.model_dump(include=set(chosen.sizes))
     _announce_sizes(sizes, deciding)
     outcomes = _collect(ablation.run(arms, seed_list, workers), [arm.label for arm in arms], seeds)
-    results = compare(outcomes, baseline, subsets)
+    results = compare(outcomes, baseline, subsets, nonlinear_names(wanted))
     if not as_json:
         for result in results:
-            _print(result, baseline)
+            print_comparison(result, baseline)
         return
     runs = {
         arm.label: {
@@ -108,11 +119,12 @@ def command(
             "episodes": arm.episodes,
             "releases": [outcome.release for outcome in outcomes[arm.label]],
             "checkpoints": [str(outcome.checkpoint) for outcome in outcomes[arm.label]],
+            "runtimes": [outcome.runtime for outcome in outcomes[arm.label]],
         }
         for arm in arms
     }
     facts = {"baseline": baseline, "seeds": seed_list, "shape": sizes, "protocol": protocol.model_dump()}
-    click.echo(json.dumps(facts | {"runs": runs, "results": results}, indent=2))
+    click.echo(json.dumps(facts | {"runs": runs, "results": results, "coverage": covered}, indent=2))
 
 
 def _announce_sizes(sizes: dict[str, tuple[float, float]], deciding: dict[str, str]) -> None:
@@ -139,30 +151,8 @@ def _collect(finishing: Iterable[Any], labels: list[str], seeds: int) -> dict[st
 def _headlines(scores: Collection[dict[str, float]]) -> str:
     from statistics import fmean
 
-    from factory.study.scoring.metrics import HEADLINES, METRICS
+    from factory.study.scoring.metrics import MAIN_METRICS, METRICS
 
-    found = {METRICS[task][name]: [one[name] for one in scores if name in one] for task, name in HEADLINES.items()}
+    headings = {name: METRICS[task][name] for task, names in MAIN_METRICS.items() for name in names}
+    found = {heading: [one[name] for one in scores if name in one] for name, heading in headings.items()}
     return ", ".join(f"{heading} {fmean(values):.4f}" for heading, values in found.items() if values)
-
-
-def _print(result: dict[str, Any], baseline: str) -> None:
-    from factory.study.scoring.metrics import HEADLINES, METRICS
-    from factory.words import count
-
-    metrics = METRICS[result["task"]]
-    headline, n_tables = HEADLINES[result["task"]], len(result["entries"][baseline]["tables"])
-    rows = []
-    for label, entry in result["entries"].items():
-        row = [label, *entry["mean"].values(), " ".join(f"{score:.3f}" for score in entry["by_seed"][headline])]
-        if entry["difference"]:
-            difference = entry["difference"][headline]
-            spans = (difference[over] for over in ("over_seeds", "over_tables"))
-            intervals = ("{:+.4f} to {:+.4f}".format(*span) if span else "-" for span in spans)
-            row += [f"{difference['mean']:+.4f}", *intervals, f"{difference['tables_above']}/{n_tables}"]
-        rows.append(row)
-    options.print_table(
-        f"{result['task'].capitalize()}, {result['condition']}: {count(n_tables, 'table')} ({result['group']}). "
-        f"Δ is {metrics[headline]} minus that of {baseline}.",
-        ["Prior", *metrics.values(), "By seed", "Δ", "95% over seeds", "95% over tables", "Tables won"],
-        rows,
-    )

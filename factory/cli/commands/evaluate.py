@@ -16,6 +16,7 @@ from factory.cli.table_options import table_options
 @table_options
 @click.option("--tables", "names", metavar="NAMES", help=options.TABLES_HELP)
 @options.stressed_option
+@options.time_ordered_option
 @options.protocol_options
 @click.option("--on", metavar="RELEASE", help="Score on this release's episodes, in place of real tables.")
 @click.option("--by", multiple=True, metavar="OMEGA.KEY", help="Split by a setting, such as scm.family. Repeatable.")
@@ -60,43 +61,56 @@ def command(
 
 
 def _print_tables(report: dict[str, Any], role: str) -> None:
-    from factory.study.scoring.metrics import HEADLINES, METRICS
+    from factory.study.scoring.metrics import MAIN_METRICS, METRICS
     from factory.words import count
 
-    click.echo(f"Scored with {' '.join(f'--{name} {value}' for name, value in report['protocol'].items())}\n")
+    protocol = dict(report["protocol"])
+    order = " --time-ordered" if protocol.pop("time_ordered") else ""
+    click.echo(f"Scored with {' '.join(f'--{name} {value}' for name, value in protocol.items())}{order}\n")
     for result in report["results"]:
-        metrics, headline, (_, *others) = METRICS[result["task"]], HEADLINES[result["task"]], result["mean"]
+        metrics, main, (_, *others) = METRICS[result["task"]], MAIN_METRICS[result["task"]], result["mean"]
         title = f"{result['task'].capitalize()}, {result['condition']}"
         if result["condition"] in ("plain", "stressed"):
+            rows = []
+            for part, members in result["split"].items():
+                for name in members["tables"]:
+                    scores = result["tables"][name]
+                    beside = (" / ".join(f"{scores[other][metric]:.4f}" for metric in main) for other in others)
+                    rows.append([name, part, *scores[role].values(), *beside])
+            shown = " / ".join(metrics[metric] for metric in main)
             options.print_table(
-                f"{title}: the {role}" + (f", and the {metrics[headline]} of the others" if others else ""),
-                ["Table", *metrics.values(), *map(str.capitalize, others)],
-                (
-                    [name, *row[role].values(), *(row[other][headline] for other in others)]
-                    for name, row in result["tables"].items()
-                ),
+                f"{title}: the {role}" + (f", and the {shown} of the others" if others else ""),
+                ["Table", "Part", *metrics.values(), *map(str.capitalize, others)],
+                rows,
             )
         options.print_table(
             f"{title}: mean of {count(len(result['tables']), 'table')}",
-            ["Model", *metrics.values()],
-            ([model, *scores.values()] for model, scores in result["mean"].items()),
+            ["Model", "Tables", *metrics.values()],
+            (
+                [model, label, *scores.values()]
+                for label, part in options.labelled_parts(result).items()
+                for model, scores in part["mean"].items()
+            ),
         )
 
 
 def _print_groups(report: dict[str, Any], role: str) -> None:
-    from factory.study.scoring.metrics import HEADLINES, METRICS
+    from factory.study.scoring.metrics import MAIN_METRICS, METRICS
 
     def estimate(mean: str, margin: float | None) -> str:
         return mean if margin is None else f"{mean} ± {margin:.3f}"
 
-    def cells(row: dict[str, Any]) -> list[str]:
+    def cells(row: dict[str, Any], metric: str) -> list[str]:
+        score, prefix = ("score", "") if metric == row["metric"] else (metric, f"{metric}_")
         name = f"{row['by']}: {row['group']}" if row["by"] else row["group"]
-        own = [name, f"{row['episodes']:,}", estimate(f"{row['score']:.3f}", row["margin"])]
-        return (
-            [*own, f"{row['forest']:.3f}", estimate(f"{row['gap']:+.3f}", row["gap_margin"])] if "gap" in row else own
-        )
+        own = [name, f"{row['episodes']:,}", estimate(f"{row[score]:.3f}", row[f"{prefix}margin"])]
+        if "gap" not in row:
+            return own
+        forest, gap, gap_margin = (row[prefix + key] for key in ("forest", "gap", "gap_margin"))
+        return [*own, f"{forest:.3f}", estimate(f"{gap:+.3f}", gap_margin)]
 
-    for task, metrics in METRICS.items():
-        if rows := [cells(row) for row in report["results"] if row["task"] == task]:
-            headings = ["Group", "Episodes", role.capitalize(), "Random forest", "Gap"][: len(rows[0])]
-            options.print_table(f"{task.capitalize()}: mean {metrics[HEADLINES[task]]} ± 95% margin", headings, rows)
+    for task, metrics in MAIN_METRICS.items():
+        for metric in metrics:
+            if rows := [cells(row, metric) for row in report["results"] if row["task"] == task]:
+                headings = ["Group", "Episodes", role.capitalize(), "Random forest", "Gap"][: len(rows[0])]
+                options.print_table(f"{task.capitalize()}: mean {METRICS[task][metric]} ± 95% margin", headings, rows)

@@ -1,6 +1,5 @@
 """The folder of an ablation. Whatever it holds is named by what it depends on, and is made once, under a lock."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, field
@@ -21,19 +20,18 @@ from manifests import Release, open_release
 
 
 class ScoreFile:
-    """One run's scores under one protocol and condition, by the name and content of each table."""
+    """One learner's scores on each cut, under one protocol and condition, by the content of each table."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._scores: dict[str, Scores] = json.loads(path.read_bytes()) if path.exists() else {}
+        self._scores: dict[str, list[Scores]] = json.loads(path.read_bytes()) if path.exists() else {}
 
-    def get(self, table: RealTable) -> Scores | None:
-        return self._scores.get(_table_key(table))
+    def get(self, table: RealTable) -> list[Scores] | None:
+        return self._scores.get(table.digest)
 
-    def put(self, table: RealTable, scores: Scores) -> Scores:
-        self._scores[_table_key(table)] = scores
-        write_whole(self._path, json.dumps(self._scores, indent=1).encode())
-        return scores
+    def put(self, table: RealTable, scores: list[Scores]) -> None:
+        self._scores[table.digest] = scores
+        write_whole(self._path, json.dumps(self._scores).encode())
 
 
 @dataclass(frozen=True)
@@ -69,20 +67,18 @@ class Workspace:
             write_whole(note, content_digest(release, n).encode())
         return TrainingData(release, n, note.read_text())
 
-    def run_folder(self, data: TrainingData, training: Training) -> Path:
-        return self.root / "runs" / key_of(self.training_code, data.digest, training.model_dump())
+    def run_folder(self, data: TrainingData, training: Training, runtime: dict[str, str]) -> Path:
+        """`runtime` is the kind of device and the precision, which both change the weights."""
+        return self.root / "runs" / key_of(self.training_code, data.digest, training.model_dump(), runtime)
 
-    def score_file(self, run_folder: Path, protocol: EvaluationProtocol, condition: str) -> ScoreFile:
-        return ScoreFile(run_folder / f"{condition}-{key_of(self.scoring_code, protocol.model_dump())}.json")
+    def score_file(
+        self, run_folder: Path, protocol: EvaluationProtocol, condition: str, step: int, stride: int = 1
+    ) -> ScoreFile:
+        """For the run's learner after `step`, on every `stride`-th cut."""
+        key = key_of(self.scoring_code, protocol.model_dump(), stride)
+        return ScoreFile(run_folder / f"{condition}-step{step}-{key}.json")
 
 
 def _long_enough(folders: list[Path], n: int) -> Release | None:
     releases = (open_release(folder) for folder in folders if (folder / "manifest.json").exists())
     return next((release for release in releases if len(release) >= n), None)
-
-
-def _table_key(table: RealTable) -> str:
-    content = hashlib.sha256(repr(table.n_classes).encode())
-    for array in table.x, table.y, table.categorical:
-        content.update(repr((array.shape, array.dtype.str)).encode() + array.tobytes())
-    return f"{table.name}/{content.hexdigest()[:16]}"

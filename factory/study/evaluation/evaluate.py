@@ -32,6 +32,7 @@ def evaluate(
     keep_column: str | Sequence[str] = (),
     tables: str | Sequence[str] | None = None,
     stressed: bool = False,
+    time_ordered: bool = False,
     context: int | None = None,
     queries: int | None = None,
     columns: int | None = None,
@@ -55,11 +56,12 @@ def evaluate(
         keep_column: Columns that are features even though they look like identifiers.
         tables: The names of the real tables to keep. The default is all.
         stressed: Whether real tables are scored under covariate shift, a shortcut that flips, and missing cells.
+        time_ordered: Whether the context comes from a real table's earlier rows, and the queries from its later ones.
         context: Labelled rows in a cut of a real table. This and the next three default to the checkpoint's own, or
             to those of the `quick` preset.
         queries: Rows to predict in a cut.
         columns: The most columns in a cut.
-        cuts: Random cuts of each table.
+        cuts: Cuts of each table.
         device: "cpu" or "cuda", for a checkpoint. The default is CUDA where present.
         on_progress: With `on`, it is called with the number of episodes done and their total.
 
@@ -72,7 +74,7 @@ def evaluate(
     sizes = {"context": context, "queries": queries, "columns": columns, "cuts": cuts}
     if on is not None:
         reading = {"real": real or None, "target": target, "target-kind": target_kind, "tables": tables}
-        flags = {"keep-column": keep_column or None, "stressed": stressed or None}
+        flags = {"keep-column": keep_column or None, "stressed": stressed or None, "time-ordered": time_ordered or None}
         for name, value in (reading | sizes | flags).items():
             if value is not None:
                 raise FactoryError(f"--{name} is for real tables, and --on scores whole episodes instead")
@@ -84,15 +86,16 @@ def evaluate(
     if by or episodes is not None:
         raise FactoryError("--by and --episodes are for synthetic episodes: add --on RELEASE")
     opened = open_model(model, task, device)
-    found, unread = _real_tables(real, target, target_kind, _as_list(keep_column))
-    chosen, protocol = found if tables is None else named(found, tables), with_changes(opened.protocol, **sizes)
+    found, unread = _real_tables(real, target, target_kind, _as_list(keep_column), time_ordered)
+    chosen = found if tables is None else named(found, tables)
+    protocol = with_changes(opened.protocol, **sizes, time_ordered=time_ordered)
     return replace(
         evaluate_on_tables(opened, chosen, protocol, stressed=stressed, references=references), unread=unread
     )
 
 
 def _real_tables(
-    real: Any, target: str | None, target_kind: str | Mapping[str, str] | None, keep: list[str]
+    real: Any, target: str | None, target_kind: str | Mapping[str, str] | None, keep: list[str], time_ordered: bool
 ) -> tuple[list[RealTable], list[str]]:
     """The tables, and the files and columns that were left out as they were read."""
     sources = [] if real is None else _as_list(real)
@@ -103,7 +106,7 @@ def _real_tables(
     if real is not None and not sources:
         raise FactoryError("real names no table")
     files: list[Path] = []
-    tables = load_tables(sources, target, target_kind, keep=keep, on_skip=files.append)
+    tables = load_tables(sources, target, target_kind, keep=keep, time_ordered=time_ordered, on_skip=files.append)
     columns = [f"the identifier {name!r} of {one.name}" for one in tables for name in one.reading.identifiers if name]
     return tables, [*map(str, files), *columns]
 

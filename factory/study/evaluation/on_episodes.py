@@ -61,7 +61,12 @@ class EpisodeEvaluation(Evaluation):
             for key, groups in splits.items():
                 for label, members in groups.items():
                     place = {"task": task, "metric": HEADLINES[task], "by": key, "group": label}
-                    rows.append(place | self._means([episodes[member] for member in members], HEADLINES[task]))
+                    group = [episodes[member] for member in members]
+                    row = place | {"episodes": len(group)} | self._means(group, HEADLINES[task])
+                    if task == "classification":
+                        losses = self._means(group, "log_loss")
+                        row |= {"log_loss": losses.pop("score")} | {f"log_loss_{k}": v for k, v in losses.items()}
+                    rows.append(row)
         return rows
 
     def summary(self) -> pd.DataFrame:
@@ -92,7 +97,7 @@ class EpisodeEvaluation(Evaluation):
             return np.maximum([episode.scores[model][metric] for episode in episodes], LOWEST_R2)
 
         ours = values(self.model.role)
-        row = {"episodes": len(episodes), "score": float(ours.mean()), "margin": margin(ours)}
+        row = {"score": float(ours.mean()), "margin": margin(ours)}
         if FOREST not in episodes[0].scores:
             return row
         gaps = ours - values(FOREST)

@@ -5,7 +5,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,6 +19,17 @@ from factory.study.evaluation.estimators import fit_and_predict
 from factory.study.scoring.cuts import Cut
 
 FOREST = "random forest"
+# Few and small trees, so that thousands of rows take a fraction of a second.
+BOOSTING = {
+    "max_iter": 40,
+    "learning_rate": 0.2,
+    "max_leaf_nodes": 12,
+    "min_samples_leaf": 10,
+    "l2_regularization": 1,
+    "max_bins": 63,
+    "early_stopping": False,
+    "random_state": 0,
+}
 
 
 def linear_model(classes: bool) -> BaseEstimator:
@@ -27,6 +43,11 @@ def linear(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
 def forest(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
     kind = RandomForestClassifier if cuts[0].n_classes else RandomForestRegressor
     return [fit_and_predict(kind(random_state=0), cut) for cut in cuts]
+
+
+def boosted_trees(cuts: Sequence[Cut]) -> list[NDArray[Any]]:
+    kind = HistGradientBoostingClassifier if cuts[0].n_classes else HistGradientBoostingRegressor
+    return [fit_and_predict(kind(**BOOSTING), cut) for cut in cuts]
 
 
 REFERENCES = {FOREST: forest, "linear": linear}

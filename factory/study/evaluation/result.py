@@ -30,8 +30,9 @@ class Evaluation(ABC):
     def notes(self) -> list[str]:
         """What a reader of the scores has to know."""
         if self.model.labels_only and "classification" in self.to_pandas()["task"].array:
+            name = self.model.name
             return [
-                f"{self.model.name} has no predict_proba, so its ROC-AUC comes from hard labels and understates it."
+                f"{name} has no predict_proba, so its ROC-AUC and log loss come from hard labels and understate it."
             ]
         return []
 

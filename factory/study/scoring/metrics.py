@@ -18,10 +18,13 @@ Predictor = Callable[[Sequence[Cut]], Sequence[NDArray[Any]]]
 
 # The metrics of each task, the headline first, with their headings.
 METRICS = {
-    "classification": {"roc_auc": "ROC-AUC", "accuracy": "Accuracy", "f1": "Macro F1"},
+    "classification": {"roc_auc": "ROC-AUC", "log_loss": "Log loss", "accuracy": "Accuracy", "f1": "Macro F1"},
     "regression": {"r2": "R²", "rmse": "RMSE"},
 }
 HEADLINES = {task: next(iter(metrics)) for task, metrics in METRICS.items()}
+MAIN_METRICS = {"classification": ("roc_auc", "log_loss"), "regression": ("r2",)}  # shown where all would not fit
+LOWER_IS_BETTER = {"log_loss", "rmse"}
+LOWEST_PROBABILITY = 1e-4  # forests and absent classes give 0, whose log loss has no bound
 
 
 def task_of(table: RealTable | Episode) -> str:
@@ -37,8 +40,12 @@ def score_table(predict: Predictor, table: RealTable, protocol: EvaluationProtoc
 
 
 def score_cuts(predict: Predictor, cuts: Sequence[Cut]) -> Scores:
+    return mean_scores(score_each_cut(predict, cuts))
+
+
+def score_each_cut(predict: Predictor, cuts: Sequence[Cut]) -> list[Scores]:
     score = classification_scores if cuts[0].n_classes else regression_scores
-    return mean_scores(score(cut.answers, output) for cut, output in zip(cuts, predict(cuts), strict=True))
+    return [score(cut.answers, output) for cut, output in zip(cuts, predict(cuts), strict=True)]
 
 
 def margin(values: NDArray[np.float64]) -> float | None:
@@ -61,14 +68,20 @@ def with_stressed_mean(scores: dict[str, dict[str, Scores]]) -> dict[str, dict[s
 
 
 def classification_scores(answers: NDArray[np.int64], probabilities: NDArray[Any]) -> Scores:
-    """A query of a class that the context lacks (-1) is an error, and a negative for every class that is ranked."""
+    """A query of a class that the context lacks (-1) is an error of probability 0, and a negative for every class."""
     guesses = probabilities.argmax(1)
     areas = [_area(probabilities[:, label], answers == label) for label in np.unique(answers[answers >= 0])]
     f1 = [
         2 * np.sum((guesses == label) & (answers == label)) / (np.sum(guesses == label) + np.sum(answers == label))
         for label in np.union1d(answers, guesses)
     ]
-    return {"roc_auc": float(np.mean(areas)), "accuracy": float(np.mean(guesses == answers)), "f1": float(np.mean(f1))}
+    of_answers = np.where(answers >= 0, probabilities[np.arange(len(answers)), answers], 0)
+    return {
+        "roc_auc": float(np.mean(areas)),
+        "log_loss": float(-np.log(of_answers.clip(LOWEST_PROBABILITY, 1)).mean()),
+        "accuracy": float(np.mean(guesses == answers)),
+        "f1": float(np.mean(f1)),
+    }
 
 
 def _area(score: NDArray[Any], positive: NDArray[np.bool_]) -> float:

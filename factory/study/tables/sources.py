@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-from sklearn import datasets
 
 from factory.errors import FactoryError, suggestion
 from factory.study.tables.cells import Cells
@@ -30,11 +30,11 @@ SUITES = {
     "probe": (15, 54, 37, 59, 36, 31, 1464),
 }
 BUNDLED = {
-    "breast-cancer": (datasets.load_breast_cancer, "classes"),
-    "digits": (datasets.load_digits, "classes"),
-    "iris": (datasets.load_iris, "classes"),
-    "wine": (datasets.load_wine, "classes"),
-    "diabetes-progression": (datasets.load_diabetes, "quantity"),
+    "breast-cancer": ("load_breast_cancer", "classes"),
+    "digits": ("load_digits", "classes"),
+    "iris": ("load_iris", "classes"),
+    "wine": ("load_wine", "classes"),
+    "diabetes-progression": ("load_diabetes", "quantity"),
 }
 
 
@@ -44,6 +44,7 @@ def load_tables(
     target_kind: str | Mapping[str, str] | None = None,
     *,
     keep: Collection[str] = (),
+    time_ordered: bool = False,
     on_skip: Callable[[Path], None] = lambda path: None,
 ) -> list[RealTable]:
     """Read real tables.
@@ -53,15 +54,15 @@ def load_tables(
         target: The label's column. By default `target`, or the one that OpenML names.
         target_kind: "classes" or "quantity", for numeric targets; or that for each of some tables, by name.
         keep: Columns that are features even if they look like identifiers.
+        time_ordered: Whether the rows have to run from the earliest to the latest.
         on_skip: Called with each entry of a folder that is not a table.
     """
     if not real:
         if target or target_kind or keep:
             raise FactoryError("--target, --target-kind and --keep-column describe the tables of --real: give it too")
-        return [
-            encode(name, from_pandas(*load(return_X_y=True, as_frame=True)), "target", kind)
-            for name, (load, kind) in BUNDLED.items()
-        ]
+        if time_ordered:
+            raise FactoryError("the bundled tables are not in time order: give tables that are with --real")
+        return _bundled_tables()
     kinds = dict(target_kind) if isinstance(target_kind, Mapping) else {}
     kind = target_kind if isinstance(target_kind, str) else None
     for unknown in {kind, *kinds.values()} - {None, *TARGET_KINDS}:
@@ -74,8 +75,28 @@ def load_tables(
             name, cells, label = _from_path(table, target) if isinstance(table, Path) else _from_openml(table, target)
             shared = len(found) > 1 and name not in kinds
             tables.append(encode(name, cells, label, kinds.get(name, kind), kind_is_shared=shared, keep=keep))
+            if time_ordered:
+                _refuse_newest_first(tables[-1])
     _check_names(tables, kinds, keep)
     return tables
+
+
+def _bundled_tables() -> list[RealTable]:
+    from sklearn import datasets  # slow to import, and a worker that scores tables has no other need of it
+
+    return [
+        encode(name, from_pandas(*getattr(datasets, loader)(return_X_y=True, as_frame=True)), "target", kind)
+        for name, (loader, kind) in BUNDLED.items()
+    ]
+
+
+def _refuse_newest_first(table: RealTable) -> None:
+    """Dates in no order, such as birthdays, say nothing of the rows' order. Dates that only fall do."""
+    dates = {name: table.x[:, table.reading.features.index(name)] for name in table.reading.dates}
+    steps = {name: set(np.sign(np.diff(column[~np.isnan(column)]))) - {0} for name, column in dates.items()}
+    falling = [name for name, signs in steps.items() if signs == {-1}]
+    if falling and {1} not in steps.values():
+        raise FactoryError(f"by {falling[0]!r}, its latest row comes first: for --time-ordered, sort it earliest first")
 
 
 def _check_names(tables: list[RealTable], with_kind: Collection[str], keep: Collection[str]) -> None:
@@ -112,6 +133,8 @@ def _from_path(path: Path, target: str | None) -> tuple[str, Cells, str]:
 
 
 def _from_openml(data_id: int, target: str | None) -> tuple[str, Cells, str]:
+    from sklearn import datasets
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "A network error occurred")  # the last failure is reported, once
         # The default parser fails under pandas 3.1 on categories that are named by numbers.

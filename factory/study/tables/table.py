@@ -1,5 +1,7 @@
 """A real table as arrays, with an account of how it was read."""
 
+import functools
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,6 +64,14 @@ class RealTable:
     n_classes: int
     categorical: NDArray[np.bool_]
     reading: Reading = Reading()
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Names the table's content, whatever the table is called."""
+        content = hashlib.sha256(repr(self.n_classes).encode())
+        for array in self.x, self.y, self.categorical:
+            content.update(repr((array.shape, array.dtype.str)).encode() + array.tobytes())
+        return content.hexdigest()[:16]
 
 
 def encode(
