@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.argument("model", metavar="CHECKPOINT|MODULE:NAME")
 @recipe_source_options
 @click.option("--out", type=Path, required=True, metavar="FILE.toml", help="The new recipe. It must not exist yet.")
-@click.option("--episodes", type=options.COUNT, default=2000, help="Episodes to score. More find smaller differences.")
+@click.option("--episodes", type=options.COUNT, default=4000, help="Episodes to score. More find smaller differences.")
 @click.option("--max-factor", type=float, default=2.0, help="The most that a weight is multiplied or divided by.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Chooses the episodes.")
 @options.device_option
@@ -81,7 +81,9 @@ def _account(result: "Reweighting") -> Iterator[str]:
         if each.key not in moved:
             yield from ("", f"{each.key} stays, since its move rounds to nothing", f"  {_reason(each)}")
     if not clear:
-        yield from ("", "Nothing moved. More --episodes find smaller differences.")
+        margins = [each.margin for each in result.comparisons]
+        narrowest = f" The narrowest margin was ±{min(margins):.3f}." if margins else ""
+        yield from ("", f"Nothing moved.{narrowest} More --episodes find smaller differences.")
 
 
 def _change(move: "Move") -> str:

@@ -81,8 +81,8 @@ class RangeKey(Key):
 
     def reweighted(self, factors: Factors) -> tuple[Any, Any]:
         (low, high), (below, above) = self.value, self._middle()
-        (lower, upper) = ((group.share, factors.get(label, 1)) for label, group in self.groups().items())
-        (lower_share, lower_factor), (upper_share, upper_factor) = lower, upper
+        lower_share, upper_share = (group.share for group in self.groups().values())
+        lower_factor, upper_factor = (factors.get(label, 1) for label in self.groups())
         if lower_factor < upper_factor:
             end = self._quantile(lower_share * (1 - lower_factor / upper_factor))
             return _within(math.floor(end) if self._is_whole else _rounded(end), low, below), high
