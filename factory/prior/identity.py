@@ -32,11 +32,22 @@ def _is_off(ranges: Any) -> bool:
     return isinstance(ranges, dict) and ranges.get("on") is False
 
 
-def _without_zero_weights(table: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-    # In a section below the top ones, a knob is a range or a table, so only weights are all plain numbers.
-    if depth > 1 and "on" not in table and all(isinstance(value, float) for value in table.values()):
+def _without_zero_weights(table: dict[str, Any], path: tuple[str, ...] = ()) -> dict[str, Any]:
+    if _is_knob(path):  # the only knob that holds a table is one of weights
         return {name: weight for name, weight in table.items() if weight}
     return {
-        key: _without_zero_weights(value, depth + 1) if isinstance(value, dict) else value
+        key: _without_zero_weights(value, (*path, key)) if isinstance(value, dict) else value
         for key, value in table.items()
     }
+
+
+def _is_knob(path: tuple[str, ...]) -> bool:
+    """By its place in a recipe. A stored one may have parts that are gone, or a plugin that must not be imported."""
+    from factory.prior.generators.oprior import Scm  # imported late, since it loads numba
+
+    match path:
+        case ("scm", name):
+            return name in Scm.knobs
+        case ("target", _) | ("scm" | "realism" | "shift", _, _) | ("curriculum", _, _, _):
+            return True
+    return False

@@ -129,6 +129,15 @@ def test_the_ranges_of_a_module_that_is_off_are_no_difference():
     assert recipe_differences(data(), data("scm.family.clusters=1"))
 
 
+@pytest.mark.parametrize("section", ["scm", "realism"])
+def test_a_new_option_without_weight_is_no_difference_whatever_the_options_are_named(section):
+    def data(**weights):
+        return {section: {"lamp": {"on": True, "state": weights}}}
+
+    assert recipe_differences(data(on=1.0, off=2.0), data(on=1.0, off=2.0, dimmed=0.0)) == []
+    assert recipe_differences(data(on=1.0, off=2.0), data(on=1.0, off=2.0, dimmed=1.0))
+
+
 @pytest.mark.parametrize("variant", ["g1a", "g2c", "tuned", "graph"])
 def test_our_own_digest_covers_every_function_that_a_recipe_runs(variant):
     recipe, ran = small(variant), set()
