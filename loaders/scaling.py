@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -11,21 +12,27 @@ from numpy.typing import NDArray
 from manifests import Episode
 
 Columns: TypeAlias = NDArray[np.float64]  # [rows, features]; the squares of float32 values can overflow float32
+Scaling: TypeAlias = Callable[[Episode], Episode]
 
 OUTLIER_DEVIATIONS = 4.0
 LEAST_DEVIATION = 1e-6
 Z_LIMIT = 100.0
-# These families clip and standardise as TabICL does. A second clip would cut their tails shorter.
-SCALED_FAMILIES = ("graph", "tabicl-v1", "tabicl-v2")
+# ω records no clip for these, in any version. They are whole generators, so no module follows them.
+TABICL_BASELINES = ("tabicl-v1", "tabicl-v2")
 
 
 def clipped_and_standardised(episode: Episode) -> Episode:
     """TabICL's scaling of every column, and of the target too if it is a regression."""
-    if not _is_scaled(episode):
-        return _with_scaled(episode, lambda values, n_support: _standardise(_clip(values, n_support), n_support))
-    x, codes = episode.x.copy(), np.array(episode.column_types) == "nominal"  # these are clipped, but still whole
-    x[:, codes] = _standardise(x[:, codes].astype(np.float64), episode.n_support, zero_if_flat=True)
-    return replace(episode, x=x)
+
+    def scale(raw: Episode) -> Episode:
+        return _with_scaled(raw, lambda values, n_support: _standardise(_clip(values, n_support), n_support))
+
+    def scale_codes(clipped: Episode) -> Episode:
+        x, codes = clipped.x.copy(), np.array(clipped.column_types) == "nominal"  # these are clipped, but still whole
+        x[:, codes] = _standardise(x[:, codes].astype(np.float64), clipped.n_support, zero_if_flat=True)
+        return replace(clipped, x=x)
+
+    return _clipped_once(episode, scale, scale_codes)
 
 
 def scaled_for_tabicl(episode: Episode) -> Episode:
@@ -35,13 +42,14 @@ def scaled_for_tabicl(episode: Episode) -> Episode:
 
 def scaled_for_nanotabicl(episode: Episode) -> Episode:
     """Its model divides by the support's deviation again, so a column that is flat there must be zero throughout."""
-    is_clipped = _is_scaled(episode)
+
+    def standardise(values: Columns, n_support: int) -> Columns:
+        return _standardise(values, n_support, least=0, zero_if_flat=True)
 
     def scale(values: Columns, n_support: int) -> Columns:
-        clipped = values if is_clipped else _clip(values, n_support, ddof=0, least=0)
-        return _standardise(clipped, n_support, least=0, zero_if_flat=True)
+        return standardise(_clip(values, n_support, ddof=0, least=0), n_support)
 
-    return _with_scaled(episode, scale)
+    return _clipped_once(episode, partial(_with_scaled, scale=scale), partial(_with_scaled, scale=standardise))
 
 
 def scaled_for_kumo(episode: Episode) -> Episode:
@@ -57,14 +65,30 @@ def scaled_for_kumo(episode: Episode) -> Episode:
     return replace(episode, x=x, y=y)
 
 
-def _is_scaled(episode: Episode) -> bool:
-    """Whether the generator has scaled the table, and no module has changed it since."""
-    if not any(f'"{family}"' in episode.omega_json for family in SCALED_FAMILIES):
-        return False  # without the cost of parsing ω
+def _clipped_once(episode: Episode, for_raw: Scaling, for_clipped: Scaling) -> Episode:
+    """A second clip would cut tails shorter, so what the generator has clipped gets a scaling of its own."""
+    columns, target = _already_clipped(episode)
+    if not columns.any() and not target:
+        return for_raw(episode)
+    clipped = for_clipped(episode)
+    if columns.all() and target:
+        return clipped
+    raw = for_raw(episode)
+    return replace(episode, x=np.where(columns, clipped.x, raw.x), y=clipped.y if target else raw.y)
+
+
+def _already_clipped(episode: Episode) -> tuple[NDArray[np.bool_], bool]:
+    """Which columns are still as the generator clipped and standardised them, and whether the target is."""
+    columns = np.zeros(episode.x.shape[1], np.bool_)
+    if not any(f'"{word}"' in episode.omega_json for word in ("clipped_at", *TABICL_BASELINES)):
+        return columns, False  # without the cost of parsing ω
     omega = episode.omega
     scm = omega.get("scm", {})
-    clips_as_tabicl = scm.get("family") in SCALED_FAMILIES and scm.get("clip", 0) <= OUTLIER_DEVIATIONS
-    return clips_as_tabicl and not omega.get("realism") and not omega.get("shift")
+    if scm.get("family") not in TABICL_BASELINES and scm.get("clipped_at", np.inf) > OUTLIER_DEVIATIONS:
+        return columns, False
+    modules = [module for group in ("realism", "shift") for module in omega.get(group, {}).values()]
+    changed = [*omega.get("refilled", []), *(column for module in modules for column in module.get("columns", []))]
+    return ~np.isin(np.arange(len(columns)), changed), not modules  # ω does not say which modules changed the target
 
 
 def _with_scaled(episode: Episode, scale: Callable[[Columns, int], Columns]) -> Episode:

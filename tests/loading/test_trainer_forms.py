@@ -10,6 +10,8 @@ import pytest
 import torch
 
 import factory
+from factory.prior.pipeline import generate
+from factory.recipes import load_recipe
 from loaders import EpisodeLoader, KumoBatches, LoaderError, NanoTabICLBatches, TabICLBatches
 from loaders.scaling import clipped_and_standardised, scaled_for_kumo, scaled_for_nanotabicl, scaled_for_tabicl
 from manifests import open_release
@@ -97,10 +99,28 @@ def test_a_graph_table_is_not_clipped_twice_but_its_codes_are_standardised(live_
         assert np.array_equal(x[:, ~is_code], episode.x[:, ~is_code])
         codes = x[: episode.n_support, is_code & (support.std(0) > 0)]
         assert np.allclose(codes.mean(0), 0, atol=1e-5) and np.allclose(codes.std(0, ddof=1), 1, atol=1e-5)
-        changed = replace(episode, omega_json=episode.omega_json.replace('"realism":{}', '"realism":{"outliers":{}}'))
-        cut_again += not np.allclose(clipped_and_standardised(changed).x, x)
+        cut_again += not np.allclose(clipped_and_standardised(replace(episode, omega_json="{}")).x, x)
         codes_seen += codes.shape[1]
     assert cut_again and codes_seen
+
+
+@pytest.mark.parametrize("scale", [clipped_and_standardised, scaled_for_nanotabicl])
+@pytest.mark.parametrize(("setting", "is_clipped"), [("scm.clip=6", True), ("scm.graph.clip=50", False)])
+def test_in_a_mix_each_column_is_clipped_once(scale, setting, is_clipped):
+    shape = ["shape.rows=96", "shape.features=6", "shape.task=regression"]
+    mix = ["scm.family={ graph = 3, mlp = 1 }", "realism.heavy_tails={ on = true, p = 0.5, share = 0.3 }"]
+    recipe, kinds = load_recipe("graph", [*shape, *mix, setting]), set()
+    for episode in (generate(recipe, 0, index)[0] for index in range(16)):
+        as_raw, as_clipped = (
+            scale(replace(episode, omega_json=omega)) for omega in ("{}", '{"scm": {"family": "tabicl-v2"}}')
+        )
+        is_graph, module = episode.omega["scm"]["family"] == "graph", episode.omega["realism"].get("heavy_tails")
+        kept = np.full(6, is_graph and is_clipped)
+        kept[module["columns"] if module else []] = False
+        np.testing.assert_array_equal(scale(episode).x, np.where(kept, as_clipped.x, as_raw.x))
+        np.testing.assert_array_equal(scale(episode).y, as_clipped.y if kept.all() and not module else as_raw.y)
+        kinds.add((is_graph, bool(module)))
+    assert len(kinds) == 4
 
 
 def test_tabicls_own_trainer_runs_from_a_live_graph_stream(live_graph, tmp_path, monkeypatch):

@@ -58,6 +58,7 @@ class Graph(Family):
         finish_columns(values[:-1] if n_classes else values, categorical, draws.n_support, self.clip)
         if order is not None:
             values[:, : len(order)] = values.take(order, axis=1)
+        model.omega.scm["clipped_at"] = self.clip  # so that the loader's adapters do not clip again
         model.omega.scm["drawn"] = {"nodes": len(dag.edges), "functions": dict(nodes.drawn)}
         types, truth = np.where(levels, NOMINAL, CONTINUOUS), propagation.causal_graph()
         return Table(values[:-1], values[-1], draws.n_support, types, n_classes=n_classes, graph=truth)
