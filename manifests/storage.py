@@ -27,6 +27,7 @@ class Storage(ABC):
     """Holds no connection or descriptor of its own, so it can be pickled and forked."""
 
     remote: bool
+    can_list = True  # a web server cannot, so `names` and `sizes` raise ReleaseError there
 
     @abstractmethod
     def locate(self, path: str = "") -> str:
@@ -67,10 +68,13 @@ class Storage(ABC):
         if start[: len(LFS_POINTER)] == LFS_POINTER:
             raise DamageError(f"{self.locate(path)} is a Git LFS pointer: run `git lfs pull` in the clone")
 
+    def refuse_past_limit(self, path: str, size: int) -> None:
+        if size > MAX_FILE_BYTES:
+            raise DamageError(f"{self.locate(path)} is past the limit of {MAX_FILE_BYTES >> 20} MiB per file")
+
     def read(self, path: str) -> bytes:
         file = self.open(path)
-        if file.size > MAX_FILE_BYTES:
-            raise DamageError(f"{self.locate(path)} is past the limit of {MAX_FILE_BYTES >> 20} MiB a file")
+        self.refuse_past_limit(path, file.size)
         return bytes(file.read(0, file.size))
 
 

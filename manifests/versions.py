@@ -38,11 +38,18 @@ def list_versions(storage: Storage) -> list[Version]:
 def find_manifest(location: str | os.PathLike[str], version: int | None = None) -> tuple[Storage, str]:
     """A release's storage and the path of one manifest in it, given the release's folder or a manifest."""
     storage, path = open_storage(location), MANIFEST
-    base, mark, query = storage.locate().partition("?") if storage.remote else (storage.locate(), "", "")
+    # A URL is split as it was given, since its storage does not show a password or a signed query.
+    base, mark, query = os.fspath(location).partition("?") if storage.remote else (storage.locate(), "", "")
     found = re.fullmatch(r"(.*?/)(versions/[0-9]+-[0-9]+\.json|[^/]+\.json)", base)
     if found and not Path(base).is_dir():
         storage, path = open_storage(found[1] + mark + query), found[2]
-    if version is not None:
+    if version is not None and not storage.can_list:
+        if read_manifest(storage, path)[0].version != version:
+            raise ReleaseError(
+                f"{storage.locate()} cannot be listed, so name the version's manifest: "
+                f"{storage.locate(f'versions/{version:04d}-EPISODES.json')}"
+            )
+    elif version is not None:
         paths = {entry.number: entry.path for entry in list_versions(storage)}
         if version not in paths:
             raise ReleaseError(f"{storage.locate()} has no version {version}: it has {sorted(paths) or 'none'}")
@@ -55,7 +62,7 @@ def read_manifest(storage: Storage, path: str) -> tuple[Manifest, str]:
     try:
         text = storage.read_text(path)
     except MissingFileError:
-        if path == MANIFEST and storage.names(SPECS):
+        if path == MANIFEST and storage.can_list and storage.names(SPECS):
             raise ReleaseError(f"{storage.locate()} is unfinished: run its build again to finish it") from None
         raise DamageError(f"{storage.locate()} is not a release: it has no {path}") from None
     return parse(Manifest, text, storage.locate(path)), sha256(text)

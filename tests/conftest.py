@@ -1,4 +1,4 @@
-"""Settings that keep Ray and the S3 clients on loopback, and the fixtures that every folder of tests shares."""
+"""Settings that keep Ray and the storage clients on loopback, and the fixtures that every folder of tests shares."""
 
 import os
 import sys
@@ -11,7 +11,8 @@ from hypothesis import settings
 # Set before anything imports Ray or an AWS client. Without this file in its home, Ray asks cloud metadata addresses.
 _home = tempfile.TemporaryDirectory(prefix="factory-home-")
 (Path(_home.name) / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-for _name in [name for name in os.environ if name.startswith("AWS_") or name == "RAY_ADDRESS"]:
+_THE_USERS_OWN = ("AWS_", "AZURE_", "GOOGLE_", "HF_TOKEN", "FACTORY_READ_CACHE", "RAY_ADDRESS")
+for _name in [name for name in os.environ if name.startswith(_THE_USERS_OWN) or name.lower().endswith("_proxy")]:
     del os.environ[_name]
 os.environ.update(
     HOME=_home.name,
@@ -20,6 +21,11 @@ os.environ.update(
     RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9/",
     AWS_EC2_METADATA_DISABLED="true",
     HF_HUB_OFFLINE="1",
+    HF_ENDPOINT="http://127.0.0.1:9",
+    HF_HOME=_home.name,
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:9",
+    NO_GCE_CHECK="true",
+    AZURE_STORAGE_CONNECTION_STRING="BlobEndpoint=http://127.0.0.1:9/none;SharedAccessSignature=none",
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

@@ -1,5 +1,6 @@
 """Checks a whole release, and can regenerate a sample of it."""
 
+import contextlib
 import os
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,10 +18,11 @@ from factory.errors import FactoryError
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION
 from factory.words import count
 from manifests import Release, open_release
-from manifests.schema import Generator, Manifest, Shard, Spec
+from manifests.errors import DamageError
+from manifests.schema import Generator, Manifest, Shard, Spec, parse
 from manifests.storage import Storage
-from manifests.verify import audit_shard
-from manifests.versions import list_versions, read_manifest_if_valid, release_content, version_path
+from manifests.verify import audit_shard, read_shard_manifest
+from manifests.versions import SPECS, list_versions, read_manifest_if_valid, release_content, version_path
 
 if TYPE_CHECKING:
     from factory.recipes import Recipe
@@ -114,14 +116,25 @@ def _where(release: Release) -> str:
     return release.storage.locate(release.manifest_path)
 
 
+def _recorded_specs(release: Release) -> list[Spec]:
+    """The build's own record. Where it cannot be listed, a shard's manifest names it."""
+    if (storage := release.storage).can_list:
+        return read_specs(storage)
+    with contextlib.suppress(DamageError):
+        path = f"{SPECS}/{read_shard_manifest(storage, 0, release.manifest.shards[0]).spec[:16]}.json"
+        return [parse(Spec, storage.read(path), path)]
+    return []
+
+
 def _manifest_problems(release: Release) -> list[str]:
     manifest, storage, problems = release.manifest, release.storage, []
     if release_content(manifest.shards) != manifest.content:
         problems.append(f"{_where(release)}: its content digest is not that of its shards")
-    if (specs := read_specs(storage)) and manifest.spec() not in specs:
+    if (specs := _recorded_specs(release)) and manifest.spec() not in specs:
         changes = listed(list(differences(manifest.spec().model_dump(), specs[0].model_dump())))
         problems.append(f"{_where(release)} has been changed since the build: its {changes}")
-    for path in {version_path(manifest), *(version.path for version in list_versions(storage))}:
+    versions = list_versions(storage) if storage.can_list else []
+    for path in {version_path(manifest), *(version.path for version in versions)}:
         if not (version := read_manifest_if_valid(storage, path)):
             problems.append(f"{storage.locate(path)} is missing or damaged")
         elif path == version_path(manifest) and version != manifest:

@@ -5,6 +5,7 @@ import pytest
 from factory.build import build_release
 from tests.release.helpers import N, tiny_recipe
 from tests.support.s3 import s3, s3_server  # noqa: F401
+from tests.support.web import web, web_server  # noqa: F401
 
 
 @pytest.fixture(scope="session")

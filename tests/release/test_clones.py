@@ -121,7 +121,7 @@ def test_inspect_lists_the_shards_that_are_missing_or_short(tmp_path, s3, format
     location = write_release(s3.new_uri() if remote else tmp_path, 64, format=format)
     s3.inject()
     assert factory("inspect", location).exit_code == 0
-    assert len(s3.log()) <= 4  # the manifest's size and bytes, and one listing each of the data and the indexes
+    assert len(s3.log()) <= 3  # the manifest, and one listing each of the data and the indexes
     damage_shard(location, "delete", 0)
     damage_shard(location, "truncate", 2)
     storage = open_release(location).storage

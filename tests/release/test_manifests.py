@@ -88,7 +88,7 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
         ("nowhere", "has no manifest.json"),
         ("~no-such-user/x", "/~no-such-user/x is not a release"),
         ("file", "is a file, not a folder"),
-        ("gs://bucket/x", "not supported"),
+        ("ftp://bucket/x", "not supported"),
         (Path("s3://bucket/x"), "a Path drops a slash"),
         ("", "is empty"),
     ],

@@ -65,7 +65,7 @@ def test_the_estimate_covers_the_real_size(reference):
         (["--seed", -1], "seed must be"),
         (["--n", 400_000, "--rows", 1_000_000, "--features", 20], "needs about 34.6 TB"),
         (["--variant", "g2x"], "did you mean"),
-        (["--out", "gs://bucket/x"], "not supported"),
+        (["--out", "ftp://bucket/x"], "not supported"),
         (["--out", "s3:/bucket/x"], "a URI starts with s3://"),
         (["--out", ""], "empty"),
     ],

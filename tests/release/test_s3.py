@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import re
 import socket
 import subprocess
@@ -15,9 +16,10 @@ import pytest
 
 from factory.build import build_release
 from manifests import ReleaseError, open_release
-from manifests import s3 as client
 from manifests.locations import open_storage
-from manifests.s3.address import parse_uri
+from manifests.remote import retry
+from manifests.remote import storage as remote_storage
+from manifests.schema import sha256
 from tests.release.helpers import FORMATS, TINY, N, factory, refusal, started, tiny_recipe
 from tests.support import assert_same_episode, write_release
 from tests.support.damage import DAMAGES, damage_shard
@@ -32,7 +34,8 @@ def test_build_verify_and_read_through_503s(s3, reference, format):
         output = "".join(process.communicate(timeout=120))  # it exits although its S3 client is alive
     assert process.returncode == 0, output
     writes = [entry for entry in s3.log() if entry["request"].startswith("PUT")]
-    assert writes[-1]["request"].endswith("/manifest.json") and not any(entry["copy"] for entry in writes)
+    assert writes[-1]["request"].endswith("/manifest.json")
+    assert not any("x-amz-copy-source" in entry["headers"].lower() for entry in writes)
     assert any(entry["fault"] for entry in writes)
 
     assert factory("verify", uri).exit_code == 0
@@ -80,7 +83,7 @@ def test_a_brief_denial_passes_and_a_lasting_one_names_the_path(s3):
     s3.inject(403, times=2)
     release = open_release(uri)
     s3.inject(403)
-    with pytest.raises(ReleaseError, match=f"cannot read {uri}/data/.*ACCESS_DENIED"):
+    with pytest.raises(ReleaseError, match=f"cannot read {uri}/data/.*HTTP 403 Forbidden"):
         release[0]
     assert len(s3.log()) < 10
 
@@ -89,7 +92,7 @@ def test_an_outage_is_not_mistaken_for_damage(s3, monkeypatch):
     uri = write_release(s3.new_uri(), 8)
     s3.inject(403, match="/data/")
     assert "cannot read" in refusal("verify", uri)
-    monkeypatch.setattr(client, "RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0.2)
     s3.inject(503)
     with pytest.raises(ReleaseError, match=f"cannot read {uri}/manifest.json"):
         open_release(uri)
@@ -125,8 +128,8 @@ def test_credentials_in_a_uri_are_refused_without_being_repeated(s3, uri):
     ],
 )
 def test_a_failed_write_repeats_no_credential_from_the_environment(s3, monkeypatch, name, value, cause):
-    monkeypatch.setattr(client, "_connections", {})
-    monkeypatch.setattr(client, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0)
     monkeypatch.setenv(name, value.format(port=s3.port))
     with pytest.raises(ReleaseError, match=cause) as caught:
         open_storage(s3.new_uri()).write("a", b"a")
@@ -142,8 +145,8 @@ def test_a_missing_bucket_and_a_foreign_prefix_are_refused(s3):
 @pytest.mark.parametrize("size", [10, 11 << 20], ids=["small", "large"])
 @pytest.mark.parametrize("fault", [403, 503, "dropped", "lost reply"])
 def test_a_write_that_fails_at_any_request_leaves_a_whole_object_and_no_parts(s3, monkeypatch, size, fault):
-    monkeypatch.setattr(client, "RETRY_SECONDS", 0)
-    monkeypatch.setattr(client, "RETRY_SECONDS_IF_DENIED", 0)
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(retry, "RETRY_SECONDS_IF_DENIED", 0)
     storage, old, new = open_storage(s3.new_uri()), b"good", bytes(size)
     storage.write("file", new)
     for request in range(len(s3.log())):
@@ -151,10 +154,15 @@ def test_a_write_that_fails_at_any_request_leaves_a_whole_object_and_no_parts(s3
             s3.inject()
             storage.write("file", old)
             s3.inject(fault, skip=request, times=times)
-            with pytest.raises(ReleaseError, match="cannot write"):
+            try:
                 storage.write("file", new)
+                expected = new
+                assert times == 1 and fault in ("dropped", "lost reply")  # aiohttp itself tries those once more
+            except ReleaseError as error:
+                expected = new if fault == "lost reply" else old
+                assert "cannot write" in str(error)
             s3.inject()
-            assert len(storage.read("file")) == len(new if fault == "lost reply" else old)
+            assert sha256(storage.read("file")) == sha256(expected)
             assert b"<Upload>" not in s3.request("GET", f"/{BUCKET}?uploads")
 
 
@@ -175,10 +183,10 @@ def test_a_retried_write_and_delete_succeed_and_leave_nothing(s3, fault):
     ("addressing", "query"), [("path", ""), ("virtual", ""), ("virtual", "?force_virtual_addressing=true")]
 )
 def test_a_store_that_accepts_one_kind_of_addressing(s3, monkeypatch, addressing, query):
-    # Arrow's libcurl knows that every name under localhost is loopback. Python would ask a name server.
+    # Every name under localhost is loopback, but Python would ask a name server.
     resolve = socket.getaddrinfo
-    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest: resolve("127.0.0.1", *rest))
-    monkeypatch.setattr(client, "_connections", {})
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **named: resolve("127.0.0.1", *rest, **named))
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://localhost:{s3.port}")
     s3.inject(addressing=addressing)
     release = open_release(write_release(s3.new_uri() + query, 8))
@@ -216,9 +224,31 @@ def test_reads_and_writes_find_the_same_credentials(s3, monkeypatch, tmp_path, k
             (tmp_path / "keys").write_text("[ours]\naws_access_key_id = profile\naws_secret_access_key = s\n")
             settings = {"AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "keys"), "AWS_PROFILE": "ours"}
         subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)
-    assert [(entry["request"].split()[0], entry["key"]) for entry in s3.log()] == [
-        (method, key) for method in ("PUT", "HEAD", "GET")
-    ]
+    assert [entry["request"].split()[0] for entry in s3.log()] == ["PUT", "GET"]
+    assert all(f"Credential={key}/" in entry["headers"] for entry in s3.log())
+
+
+@pytest.mark.parametrize(("query", "region"), [("", "eu-west-1"), ("?region=eu-north-1", "eu-north-1")])
+def test_the_region_comes_from_the_uri_or_the_environment(s3, monkeypatch, query, region):
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    open_storage(s3.new_uri() + query).write("a", b"a")
+    assert f"/{region}/s3/" in s3.log()[0]["headers"]
+
+
+def test_a_bucket_in_another_region_is_followed_there(s3, monkeypatch):
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
+    s3.inject(301, times=1, header="x-amz-bucket-region: eu-west-2")
+    write_release(s3.new_uri(), 8)
+    assert all("/eu-west-2/s3/" in entry["headers"] for entry in s3.log()[1:])
+
+
+def test_a_pickled_storage_keeps_its_endpoint(s3, monkeypatch):
+    pickled = pickle.dumps(open_storage(s3.new_uri()))
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.endpoint + "/elsewhere")
+    pickle.loads(pickled).write("a", b"a")
+    assert s3.log()[0]["request"].startswith(f"PUT /{BUCKET}/")
 
 
 @pytest.mark.parametrize("section", ["", "services = ours\n[services ours]\ns3 =\n  "], ids=["profile", "services"])
@@ -226,16 +256,16 @@ def test_the_endpoint_can_be_given_in_a_profile(s3, monkeypatch, tmp_path, secti
     (tmp_path / "config").write_text(f"[default]\n{section}endpoint_url = {s3.endpoint}\n")
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     monkeypatch.delenv("AWS_ENDPOINT_URL")
-    assert parse_uri(uri := s3.new_uri()).endpoint == s3.endpoint
+    assert open_storage(uri := s3.new_uri())._endpoint == s3.endpoint  # or the next line would ask AWS
     assert open_release(write_release(uri, 8))[7].index == 7
 
 
 def test_a_write_without_credentials_says_so_at_once(s3, monkeypatch):
-    monkeypatch.setattr(client, "_connections", {})
-    monkeypatch.setattr(client, "RETRY_SECONDS", 1000)
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 1000)
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     with pytest.raises(ReleaseError, match=r"cannot write .*: Unable to locate credentials"):
         open_storage(s3.new_uri()).write("a", b"a")
     open_storage(s3.new_uri() + "?anonymous=true").write("a", b"a")
-    assert [entry["key"] for entry in s3.log()] == [None]
+    assert ["Authorization" in entry["headers"] for entry in s3.log()] == [False]

@@ -5,11 +5,12 @@ import contextlib
 import json
 import re
 import sys
+import time
 from urllib.parse import unquote
 
 REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (\S+) HTTP/1\.1\r\n")
 VIRTUAL_HOST = re.compile(rb"(?i)(?<=\r\nhost: )(\w+)\.(?=localhost)")
-CODES = {403: "AccessDenied", 500: "InternalError", 503: "SlowDown"}
+CODES = {301: "PermanentRedirect", 403: "AccessDenied", 429: "TooManyRequests", 500: "InternalError", 503: "SlowDown"}
 
 
 class Proxy:
@@ -29,7 +30,8 @@ class Proxy:
             return None
         self.matches += 1
         turn, offset = divmod(self.matches - 1 - self.rules["skip"], self.rules["every"])
-        return self.rules["fault"] if offset == 0 and 0 <= turn < (self.rules["times"] or turn + 1) else None
+        faults = self.rules["fault"] if isinstance(self.rules["fault"], list) else [self.rules["fault"]]
+        return faults[turn % len(faults)] if offset == 0 and 0 <= turn < (self.rules["times"] or turn + 1) else None
 
     async def serve(self, reader, writer):
         upstream_reader, upstream = await asyncio.open_connection("127.0.0.1", self.upstream_port, limit=1 << 20)
@@ -39,6 +41,10 @@ class Proxy:
             with contextlib.suppress(ConnectionError):
                 while reply := await upstream_reader.read(1 << 20):
                     if entry["fault"] == "lost reply" and re.search(rb"HTTP/1\.1 [2-5]", reply):
+                        break
+                    if entry["fault"] == "cut short":
+                        head, gap, body = reply.partition(b"\r\n\r\n")
+                        writer.write(head + gap + body[: len(body) // 2])
                         break
                     entry["bytes"] += len(reply)
                     writer.write(reply)
@@ -60,9 +66,11 @@ class Proxy:
                     self.log.append(entry)
                     if fault in CODES:
                         body = f"<Error><Code>{CODES[fault]}</Code><Message>injected</Message></Error>".encode()
-                        await answer(reader, writer, fault, b"" if method == "HEAD" else body)
+                        await answer(reader, writer, fault, b"" if method == "HEAD" else body, self.rules["header"])
                     if fault in (*CODES, "dropped"):
                         break
+                    if fault == "no ranges":
+                        chunk = re.sub(rb"(?i)\r\nrange: [^\r]*", b"", chunk, count=1)
                     await asyncio.sleep(self.rules.get("latency", 0))
                 upstream.write(chunk)
                 await upstream.drain()
@@ -78,23 +86,19 @@ def as_path_style(chunk):
     return chunk, "path"
 
 
-def describe(request, headers):
-    key = re.search(rb"Credential=([^/]+)/", headers)
-    return {
-        "request": request,
-        "bytes": 0,
-        "copy": b"x-amz-copy-source" in headers.lower(),
-        "key": key and key[1].decode(),
-    }
+def describe(request, start):
+    headers = start.partition(b"\r\n\r\n")[0].decode("latin-1")
+    return {"request": request, "headers": headers, "time": time.time(), "bytes": 0}
 
 
-async def answer(reader, writer, status, body):
-    writer.write(f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+async def answer(reader, writer, status, body, header=""):
+    lines = [f"HTTP/1.1 {status} -", "Connection: close", f"Content-Length: {len(body)}", header]
+    writer.write("\r\n".join(filter(None, lines)).encode() + b"\r\n\r\n" + body)
     await reader.read()
 
 
 async def main():
-    server = await asyncio.start_server(Proxy(int(sys.argv[1])).serve, "127.0.0.1", 0, limit=1 << 20)
+    server = await asyncio.start_server(Proxy(int(sys.argv[1])).serve, "127.0.0.1", 0, limit=1 << 20, backlog=1024)
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()
 

@@ -1,0 +1,1 @@
+"""Releases in buckets and on web servers, all reached through fsspec."""
