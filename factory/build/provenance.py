@@ -16,7 +16,7 @@ from manifests.schema import Generator
 if TYPE_CHECKING:
     from factory.recipes import Recipe
 
-_LIBRARIES = ("igraph", "numba", "numpy", "scikit-learn", "scipy")
+_LIBRARIES = ("igraph", "numba", "numpy", "scipy")
 _XGBOOST_BUILDS = ("xgboost", "xgboost-cpu")  # they fit equal trees, and install into the same folder
 _SOURCE_OF = "source of "  # starts the name under which the digest of a user's package is listed among the libraries
 
@@ -32,7 +32,8 @@ def generator_identity(recipe: "Recipe") -> Generator:
     user_code = [statement for statement in statements if statement.module in theirs]
     names = [*_LIBRARIES, *recipe.maker.libraries, *_distributions(recipe.user_modules, user_code)]
     libraries = {name: version for name in names if name not in _XGBOOST_BUILDS and (version := _version(name))}
-    libraries |= _xgboost_version()
+    if any(name in _XGBOOST_BUILDS for name in names):
+        libraries |= _xgboost_version()
     for package in sorted({_package(statement.module) for statement in user_code}):
         own = (statement for statement in user_code if _package(statement.module) == package)
         libraries[_SOURCE_OF + package] = digest_of(own)[:16]

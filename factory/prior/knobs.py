@@ -157,11 +157,13 @@ def _unchanged(value: Any, unit: float) -> Any:
 
 
 def _uniform(ends: tuple[float, float], unit: float) -> float:
-    return _rounded(ends[0] + unit * (ends[1] - ends[0]))
+    low, high = ends
+    return _rounded(low + unit * (high - low))
 
 
 def _log_uniform(ends: tuple[float, float], unit: float) -> float:
-    return _rounded(ends[0] * (ends[1] / ends[0]) ** unit)
+    low, high = ends
+    return _rounded(low * (high / low) ** unit)
 
 
 def _integer(ends: tuple[float, float], unit: float) -> int:
@@ -171,4 +173,4 @@ def _integer(ends: tuple[float, float], unit: float) -> int:
 
 def _rounded(value: float) -> float:
     """Rounded before use, so that a manifest is both brief and exact. A tiny scale keeps its digits."""
-    return round(value * 1e6) / 1e6 if abs(value) >= 1e-4 or value <= 0 else float(f"{value:.3g}")
+    return round(value * 1e6) / 1e6 if value >= 1e-4 or value <= 0 else float(f"{value:.3g}")

@@ -1,9 +1,12 @@
 """Draws ω: every task-level choice of an episode."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from factory.prior.draws import unit_draw
+from factory.prior.draws import key_hash, unit_draw
 from factory.prior.knobs import Knobs
+from factory.prior.registry import Parts
 from factory.prior.settings import Settings
 from factory.prior.table import GROUPS, Module
 from factory.prior.target import Classes
@@ -15,26 +18,21 @@ class Omega:
     """Each value depends only on the recipe's range and on its own key, so no choice can disturb another."""
 
     def __init__(self, settings: Settings, seed: int, index: int, redraws: int, regression: bool) -> None:
-        self.settings, self.key, self._redraws = settings, f"{seed}/{index}/omega{redraws}", redraws
+        self.settings, self.key, self._redraws = settings, key_hash(f"{seed}/{index}/omega{redraws}"), redraws
         self.progress = settings.curriculum.progress(index) if settings.curriculum else 1.0
         self.scm: dict[str, Any] = {}  # what the generator drew
         self.classes: Classes | None = None  # how a score is cut into classes
         self._parts: dict[type[Knobs], Any] = {}
-        other_task = "classification" if regression else "regression"
         ranges = vars(settings.realism) | vars(settings.shift)
         self.modules = [
             module
-            for name, kind in settings.parts.of(Module).items()
-            if ranges[name].on and kind.task != other_task and (module := self._draw_module(kind, ranges[name]))
+            for name, gate, kind in _gates(settings.parts, regression)
+            if (own := ranges[name]).on and (module := self._draw_module(kind, own, unit_draw(gate, self.key)))
         ]
 
     def draw(self, kind: type[K], ranges: dict[str, Any]) -> K:
-        key, values = f"{self.key}/{kind.name}", {}
-        for name, knob in kind.knobs.items():
-            ends = ranges[name]
-            is_fixed = type(ends) is tuple and ends[0] == ends[1]  # as many are, and a draw costs a hash
-            values[name] = knob.draw(ends, 0 if is_fixed else unit_draw(f"{key}/{name}"))
-        return kind(**values)
+        key = self.key
+        return kind(**{name: draw(ranges[name], unit_draw(label, key)) for name, label, draw in _knob_draws(kind)})
 
     def part(self, kind: type[K]) -> K:
         """The values of one part of the SCM. Only the parts that a family asks for are recorded."""
@@ -57,15 +55,27 @@ class Omega:
             groups[module.group][module.name] = _values(module) | shaped
         return record | groups
 
-    def _draw_module(self, kind: type[Module], end: Any) -> Module | None:
-        gate = unit_draw(f"{self.key}/{kind.name}")
+    def _draw_module(self, kind: type[Module], end: Any, gate: float) -> Module | None:
         if self.progress == 1:
             return self.draw(kind, vars(end)) if gate < end.p else None
         start = getattr(getattr(self.settings.curriculum, kind.group), kind.name)
-        if gate >= blend(start.p * start.on, end.p, self.progress):
+        if gate >= _between(start.p * start.on, end.p, self.progress):
             return None
-        ranges = {name: blend(getattr(start, name), getattr(end, name), self.progress) for name in kind.knobs}
-        return self.draw(kind, ranges)
+        before, after = vars(start), vars(end)
+        return self.draw(kind, {name: blend(before[name], after[name], self.progress) for name in kind.knobs})
+
+
+@functools.lru_cache(maxsize=64)
+def _gates(parts: Parts, regression: bool) -> list[tuple[str, bytes, type[Module]]]:
+    """The modules that suit a task, each with the label of the draw that opens its gate."""
+    other_task = "classification" if regression else "regression"
+    return [(name, name.encode(), kind) for name, kind in parts.of(Module).items() if kind.task != other_task]
+
+
+@functools.lru_cache(maxsize=1024)
+def _knob_draws(kind: type[Knobs]) -> list[tuple[str, bytes, Callable[[Any, float], Any]]]:
+    """Each knob's name, the label of its draw, and what turns that draw into a value."""
+    return [(name, f"{kind.name}/{name}".encode(), knob.draw) for name, knob in kind.knobs.items()]
 
 
 def _values(part: Knobs) -> dict[str, Any]:
@@ -75,8 +85,12 @@ def _values(part: Knobs) -> dict[str, Any]:
 def blend(start: Any, end: Any, progress: float) -> Any:
     """Eq. 13: chances and the ends of ranges are interpolated, and weighted choices are mixed."""
     if isinstance(start, tuple):
-        return blend(start[0], end[0], progress), blend(start[1], end[1], progress)
+        return _between(start[0], end[0], progress), _between(start[1], end[1], progress)
     if isinstance(start, dict):
         before, after = sum(start.values()), sum(end.values())
-        return {name: blend(start[name] / before, end[name] / after, progress) for name in start}
+        return {name: _between(start[name] / before, end[name] / after, progress) for name in start}
+    return _between(start, end, progress)
+
+
+def _between(start: float, end: float, progress: float) -> float:
     return start + progress * (end - start)

@@ -13,7 +13,7 @@ class RejectedError(Exception):
 
 
 def flat_columns(table: Table) -> list[int]:
-    return (deviations(table.x, table.n_support)[:, 0] <= FLAT).nonzero()[0].tolist()
+    return [column for column, (spread,) in enumerate(deviations(table.x, table.n_support).tolist()) if spread <= FLAT]
 
 
 def refill(table: Table, columns: list[int], noise: Floats) -> None:
@@ -28,10 +28,10 @@ def rejection(table: Table, flat: list[int], quality: Quality, n_calibration: in
         return "too_few_features"
     y = table.y[n_calibration : table.n_support]
     if table.n_classes:
-        counts = np.bincount(y.astype(np.intp), minlength=table.n_classes)
-        if not counts.all():
+        counts = np.bincount(y.astype(np.intp), minlength=table.n_classes).tolist()
+        if not all(counts):
             return "collapsed_class"
-        if counts.max() > quality.max_majority * len(y):
+        if max(counts) > quality.max_majority * len(y):
             return "imbalanced_classes"
     elif _longest_tie_exceeds(y, quality.max_majority):
         return "degenerate_target"

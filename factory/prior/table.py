@@ -76,9 +76,11 @@ class Table:
             share: Of all the table's columns, from 0 to 1.
             draws: The module's own randomness.
         """
-        continuous = (self.types == CONTINUOUS).nonzero()[0]
-        draws.rng.shuffle(continuous)
-        return continuous[: self.count(share)]
+        return draws.shuffled(self.continuous())[: self.count(share)]
+
+    def continuous(self) -> Indices:
+        """The continuous columns, in order."""
+        return (self.types == CONTINUOUS).nonzero()[0]
 
     def count(self, share: float) -> int:
         """That share of the width, and at least 1 unless the share is 0."""

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import NormalDist
 
 import numpy as np
 
-from factory.prior.columns import bucket
+from factory.prior.columns import bucket, sorted_support
 from factory.prior.draws import Draws, Floats, unit_draw
 from factory.prior.knobs import Knobs, fraction, switch, uniform
 from factory.prior.table import Table
@@ -24,16 +25,15 @@ class Classes:
 
     def ranks(self, score: Floats, n_support: int) -> Floats:
         """Each row's class, counted up the score. Every class gets support rows, so a query's is never unseen."""
-        count = len(self.shares)
-        totals = np.cumsum(self.shares)
-        ends = (totals[:-1] * ((n_support - count) / totals[-1])).round().astype(np.intp) + np.arange(1, count)
-        ordered = np.sort(score[:n_support])
-        return bucket(score[None], (ordered[ends - 1] + ordered[ends])[None] / 2)[0]
+        *totals, whole = accumulate(self.shares)
+        scale, ordered = (n_support - len(self.shares)) / whole, sorted_support(score, n_support)
+        ends = [round(total * scale) + rank for rank, total in enumerate(totals, 1)]
+        return bucket(score[None], np.array([[(ordered[end - 1] + ordered[end]) / 2 for end in ends]], np.float32))[0]
 
     def label(self, table: Table, draws: Draws) -> None:
         table.y, table.n_classes = self.ranks(table.y, table.n_support), len(self.shares)
         if self.permuted:
-            table.y = draws.rng.permutation(table.n_classes).astype(np.float32).take(table.y.astype(np.intp))
+            table.y = draws.permutation(table.n_classes).astype(np.float32).take(table.y.astype(np.intp))
 
 
 class Target(Knobs):
@@ -45,13 +45,13 @@ class Target(Knobs):
     imbalance: float = uniform(0, 3, default=(0, 1))  # the deviation of the classes' log sizes
     permute: float = fraction(default=1)  # the chance that labels do not follow the score's order
 
-    def classes(self, allowed: tuple[int, int], key: str) -> Classes:
-        count = self._count(allowed, unit_draw(f"{key}/count"))
-        units = (max(unit_draw(f"{key}/size{rank}"), 1e-9) for rank in range(count))
+    def classes(self, allowed: tuple[int, int], key: int) -> Classes:
+        count = self._count(allowed, unit_draw(b"classes/count", key))
+        units = (max(unit_draw(b"classes/size%d" % rank, key), 1e-9) for rank in range(count))
         sizes = [math.exp(self.imbalance * _NORMAL.inv_cdf(unit)) for unit in units]
         scale = (1 - MIN_CLASS_SHARE) / sum(sizes)
         shares = [round(MIN_CLASS_SHARE / count + scale * size, 6) for size in sizes]
-        return Classes(shares, unit_draw(f"{key}/permuted") < self.permute)
+        return Classes(shares, unit_draw(b"classes/permuted", key) < self.permute)
 
     def _count(self, allowed: tuple[int, int], unit: float) -> int:
         low, high = allowed

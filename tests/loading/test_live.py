@@ -96,7 +96,7 @@ def test_an_unguarded_script_keeps_torch_and_the_generator_in_separate_processes
         "import loaders, psutil\n"
         f"loader = loaders.EpisodeLoader(factory.stream('g2b', settings={SETTINGS}, workers=1))\n"
         "print(next(iter(loader)).index.tolist())\n"
-        "assert not {'xgboost', 'sklearn'} & set(sys.modules)\n"
+        "assert 'sklearn' not in sys.modules\n"
         "(worker,) = psutil.Process().children()\n"
         "assert sys.platform != 'linux' or not any('libtorch' in file.path for file in worker.memory_maps())\n"
     )

@@ -10,7 +10,7 @@ from factory.errors import FactoryError
 from factory.prior import Family, Mechanism, Module
 from factory.prior.identity import PRIOR_VERSION
 from factory.prior.registry import load_parts
-from factory.prior.scm import activations, aggregation, hybrid, selectors, tree_fitting
+from factory.prior.scm import activations, aggregation, hybrid, selectors, tree
 from factory.prior.scm.readout import Readout
 from factory.recipes import load_recipe
 from factory.testing import recipe_of_part
@@ -116,9 +116,9 @@ def breakages():
     }
     found = {label: (part, *ways[label.split()[0]]) for label, part in PARTS.items()}
     found |= {f"readout form={form}": (Readout, "__call__", zeros) for form in ("linear", "quadratic", "mlp")}
-    found["mechanism tree kind=xgboost"] = tree_fitting, "_boost", zeros
+    found["mechanism tree kind=xgboost"] = tree, "boost", zeros
     for kind in ("decision_tree", "extra_trees", "random_forest"):
-        found[f"mechanism tree kind={kind}"] = tree_fitting, "_grow", zeros
+        found[f"mechanism tree kind={kind}"] = tree, "average", zeros
     for name in aggregation.AGGREGATIONS:
         found[f"family hybrid aggregations={name}"] = hybrid, "draw_dag", with_other_aggregations
     for case, functions, damage in (

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from factory.prior import polynomials
 from factory.prior.draws import Draws
-from factory.prior.graph import polynomials
 from factory.prior.graph.activations import FIXED, Activations
 from factory.prior.graph.converters import CATEGORICAL_MODES, Converter, Converters
 from factory.prior.graph.dag import draw_dag
@@ -106,6 +106,8 @@ def test_activations_keep_the_shape_and_some_compare_the_units_of_a_row():
     assert np.allclose(FIXED["log_sigmoid"](X), special.log_expit(X), atol=1e-6)
     [sampler] = samplers(1, "graph_activations.of_layers=fixed", "graph_activations.fixed=step")
     steps = sampler.part(Activations).on_layer(X, sampler)[:, :SUPPORT]
+    steps = steps[steps.any(axis=1)]  # a unit that is centred on its extreme value has no step
+    assert len(steps) >= len(X) - 1
     assert all(len(set(unit)) == 2 for unit in steps) and np.allclose(steps.std(axis=1), 1, atol=0.01)
 
 

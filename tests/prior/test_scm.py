@@ -135,7 +135,7 @@ def three_groups():
 
 @pytest.mark.parametrize("name", ["kmeans", "farthest", "leiden"])
 def test_selectors_spread_their_first_picks(name):
-    orders = [SELECTORS[name](three_groups(), 3, draws(key=str(trial))) for trial in range(30)]
+    orders = [SELECTORS[name](three_groups(), 3, draws(key=str(trial))) for trial in range(300)]
     assert all(sorted(order) == list(range(12)) for order in orders)
     # Three random picks span the groups 29% of the time. k-means can settle in a local optimum.
     assert np.mean([len(set(order[:3] // 4)) == 3 for order in orders]) >= (0.6 if name == "kmeans" else 1)

@@ -54,7 +54,7 @@ def test_an_unguarded_script_that_imported_torch_builds_a_prefix(reference, tmp_
     (tmp_path / "script.py").write_text(
         "import sys, torch\nfrom factory.build import build_release\nfrom factory.recipes import load_recipe\n"
         f"print(build_release(load_recipe('g2b', {SETTINGS}), 40, 'out', format='zarr').generated)\n"
-        "print('xgboost' in sys.modules, 'ray' in sys.modules)"
+        "print('pyarrow.parquet' in sys.modules, 'ray' in sys.modules)"
     )
     with started("script.py", command=[sys.executable], cwd=tmp_path) as process:
         assert process.communicate() == ("40\nFalse False\n", "")

@@ -21,5 +21,5 @@ def test_xgboost_is_recorded_as_the_version_that_runs_whichever_build_installed_
         (tmp_path / "xgboost/VERSION").write_text(f"{version}\n")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "xgboost", raising=False)
-    libraries = generator_identity(load_recipe("g1a")).libraries
+    libraries = generator_identity(load_recipe("tabicl-v1")).libraries
     assert {name: version for name, version in libraries.items() if "xgboost" in name} == {"xgboost": "9.1"}

@@ -49,11 +49,11 @@ def test_the_default_size_respects_affinity():
         os.sched_setaffinity(0, allowed)
 
 
-def test_a_build_whose_workers_cannot_import_xgboost_says_why_and_loses_nothing(built, tmp_path):
-    write_broken_package(tmp_path, "xgboost")
+def test_a_build_whose_workers_cannot_import_a_library_says_why_and_loses_nothing(built, tmp_path):
+    write_broken_package(tmp_path, "pyarrow")
     before, environment = snapshot(built), os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     with started("build", *TINY, "--n", N + 1, "--out", built, "--workers", 1, env=environment) as process:
         *progress, last = process.communicate()[1].splitlines()
     assert process.returncode == 1 and all(line.startswith(("Checking", "Generating")) for line in progress)
-    assert "could not import xgboost" in last and "brew install libomp" in last
+    assert "could not import pyarrow" in last and "brew install libomp" in last
     assert snapshot(built) == before

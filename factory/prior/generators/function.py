@@ -56,7 +56,7 @@ class FunctionGenerator(StagedGenerator):
 
     def draw_table(self, shape: Shape, omega: Omega, draws: Draws) -> Table:
         low, high = omega.settings.shape.classes
-        n_classes = 0 if shape.regression else low + int(unit_draw(f"{omega.key}/classes/count") * (high - low + 1))
+        n_classes = 0 if shape.regression else low + int(unit_draw(b"classes/count", omega.key) * (high - low + 1))
         omega.scm = {"family": self.name, "classes_asked": n_classes}
         make = self._function()
         # A plain seed gives a generator that can `spawn`, as users' code may expect.

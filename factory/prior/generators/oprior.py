@@ -3,6 +3,7 @@
 import numpy as np
 
 from factory.prior import guards
+from factory.prior.columns import standardise_in_place
 from factory.prior.draws import Draws
 from factory.prior.generators.staged import StagedGenerator
 from factory.prior.knobs import Knobs, choice, log_uniform, uniform
@@ -11,7 +12,7 @@ from factory.prior.registry import is_built_in
 from factory.prior.scm import causes
 from factory.prior.scm.model import Family, Model, add_noise
 from factory.prior.shapes import Shape
-from factory.prior.table import CONTINUOUS, Table
+from factory.prior.table import Table
 from factory.prior.target import Target
 
 
@@ -35,18 +36,16 @@ class OPrior(StagedGenerator):
         omega.scm = vars(scm)
         if not shape.regression:
             target = omega.draw(Target, vars(settings.target))
-            omega.classes = target.classes(settings.shape.classes, f"{omega.key}/classes")
+            omega.classes = target.classes(settings.shape.classes, omega.key)
         family = omega.part(settings.parts.of(Family)[scm.family])
         table = _sample(family, Model(shape.features, scm.causes, scm.noise, omega, draws))
         if table.has_target:
             omega.classes = None  # it was not cut from a score
             return table
         if not family.score_is_cause:
-            level = np.full((1, 1), scm.score_noise, np.float32)
+            level = np.array([[scm.score_noise]], np.float32)
             table.y = add_noise(table.y[None], draws.n_support, level, draws.normal(1))[0]
-        continuous = (table.types == CONTINUOUS).nonzero()[0]
-        z = table.z(continuous)
-        table.x[continuous] = z.clip(-scm.clip, scm.clip, out=z)
+        standardise_in_place(table.x, table.continuous(), draws.n_support, scm.clip)
         return table
 
 

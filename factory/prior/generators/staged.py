@@ -3,8 +3,10 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from factory.errors import UnmetRecipeError
@@ -21,6 +23,8 @@ from factory.prior.table import Module, Table
 from factory.prior.target import labels_to_score, score_to_labels
 from manifests.episode import COLUMN_TYPES, IMPUTATIONS, Episode
 
+_CACHED_CELLS = 1 << 16
+
 DrawsOf = Callable[[str], Draws]  # the randomness of one attempt, by the name of whatever uses it
 
 
@@ -31,7 +35,7 @@ class StagedGenerator(Generator):
 
     def finish(self, table: Table, flat: list[int], omega: Omega, draws: Draws) -> Indices:
         """Make the last changes to an accepted table, and return the order in which its columns are stored."""
-        order = draws.rng.permutation(table.width)
+        order = draws.permutation(table.width)
         if flat:
             quality.refill(table, flat, draws.normal(len(flat)))
         table.record("refilled", np.array(flat, np.intp))
@@ -120,13 +124,24 @@ def _episode(table: Table, order: Indices, omega: Omega, index: int, attempt: in
     kept = slice(n_calibration, None)
     return Episode(
         index=index,
-        x=np.ascontiguousarray(table.x.take(order, axis=0)[:, kept].T),
+        x=_by_rows(table.x, order, kept),
         y=table.y[kept].astype(np.int64 if table.n_classes else np.float32),
-        missing=np.ascontiguousarray(table.missing.take(order, axis=0)[:, kept].T),
+        missing=_by_rows(table.missing, order, kept),
         n_support=table.n_support - n_calibration,
         n_classes=table.n_classes,
-        column_types=tuple(COLUMN_TYPES[code] for code in table.types[order].tolist()),
-        imputation=tuple(IMPUTATIONS[code] for code in table.imputation[order].tolist()),
+        column_types=tuple([COLUMN_TYPES[code] for code in table.types[order].tolist()]),
+        imputation=tuple([IMPUTATIONS[code] for code in table.imputation[order].tolist()]),
         attempt=attempt,
         omega_json=to_json(record).decode(),
     )
+
+
+def _by_rows(columns: NDArray[Any], order: Indices, rows: slice) -> NDArray[Any]:
+    """Turn [columns, rows] into [rows, columns]. A long table goes in pieces that stay in the cache."""
+    columns = columns[:, rows]
+    if columns.size <= _CACHED_CELLS:
+        return columns.take(order, axis=0).T.copy()
+    table, step = np.empty(columns.shape[::-1], columns.dtype), max(_CACHED_CELLS // len(order), 64)
+    for start in range(0, len(table), step):
+        table[start : start + step] = columns[order, start : start + step].T
+    return table

@@ -16,12 +16,12 @@ class TabICL(Generator):
         "torch versions and PYTHONHASHSEED=0.",
         "No fixed feature count: an episode may have fewer features than its block.",
     )
-    libraries = ("tabicl", "torch")
+    libraries = ("scikit-learn", "tabicl", "torch", "xgboost")
     environment = MappingProxyType({"PYTHONHASHSEED": "0"})  # it iterates over sets of strings
     shard_episodes = 32  # it is far slower than the others
 
     def check_installed(self) -> None:
-        require_extra("baselines", "tabicl")
+        require_extra("baselines", "tabicl", "xgboost")
 
     def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
         from factory.prior.baselines.tabicl import tabicl_episode  # this imports torch

@@ -8,10 +8,10 @@ from factory.prior.draws import Floats, Indices
 from factory.prior.graph.functions.cells import Cells
 from factory.prior.graph.functions.product import SIMPLE_FUNCTIONS
 from factory.prior.graph.nodes import Nodes
-from factory.prior.graph.polynomials import exp, fused_kernel
 from factory.prior.graph.sampler import Sampler, log_integer_between
 from factory.prior.graph.scaling import standardise_units
 from factory.prior.knobs import Knobs, Span, fraction, integer, integer_span, mixture, span, switch
+from factory.prior.polynomials import exp, fused_kernel
 from factory.prior.registry import register
 
 # How a row's level is picked, then what the children see: the units as they were, the level's point, a function of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from factory.prior.draws import Floats, Indices
-from factory.prior.graph.polynomials import exp2, fused_kernel, log2, rough_power
+from factory.prior.polynomials import exp2, fused_kernel, log2, rough_power
 
 
 @fused_kernel

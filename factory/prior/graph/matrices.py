@@ -4,10 +4,10 @@ import numpy as np
 
 from factory.prior.draws import Floats
 from factory.prior.graph.activations import Activations
-from factory.prior.graph.polynomials import exp, fused_kernel
 from factory.prior.graph.sampler import Sampler
 from factory.prior.kernels import summing_kernel
 from factory.prior.knobs import Knobs, Span, integer, integer_span, mixture, span
+from factory.prior.polynomials import exp, fused_kernel
 from factory.prior.registry import register
 
 PLAIN_KINDS = ("gaussian", "weighted", "low_rank", "kernel")

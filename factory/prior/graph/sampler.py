@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.prior.counters import normals, uniforms
 from factory.prior.draws import Draws, Floats, Indices, weighted_name
-from factory.prior.graph.counters import normals, uniforms
-from factory.prior.graph.polynomials import exp2, fused_kernel, log2
 from factory.prior.kernels import kernel
 from factory.prior.knobs import Knobs, Span, span, switch
+from factory.prior.polynomials import exp2, fused_kernel, log2
 from factory.prior.registry import register
 
 

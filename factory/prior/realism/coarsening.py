@@ -37,7 +37,7 @@ class Coarsening(Module):
 
     def _bin_means(self, z: Floats, levels: Indices, n_support: int) -> Floats:
         """Bins of equal frequency, each shown as the mean of its support rows."""
-        codes = quantile_codes(z, n_support, share_edges(np.ones((len(z), self.levels)), levels))
+        codes = quantile_codes(z, n_support, share_edges(np.ones((len(z), self.levels), np.float32), levels))
         for values, bins in zip(z, codes.astype(np.intp), strict=True):
             counts = np.bincount(bins[:n_support])
             filled = counts.nonzero()[0]  # ties leave some bins with no support row

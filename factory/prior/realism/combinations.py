@@ -18,7 +18,7 @@ class Combinations(Module):
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.new_columns(table.count(self.share))
         count, terms = len(columns), min(self.terms, table.kept)
-        sources = draws.rng.permutation(table.kept).take(range(count * terms), mode="wrap")
+        sources = draws.permutation(table.kept).take(range(count * terms), mode="wrap")
         z = table.z(sources).reshape(count, terms, table.rows)
         table.x[columns] = (draws.weights(count, 1, terms) @ z)[:, 0]
         table.graph.add_derived(self.name, columns, sources.reshape(count, terms))

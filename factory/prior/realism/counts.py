@@ -1,15 +1,14 @@
 """Counts: Poisson or negative binomial, with mean rate·exp(slope·z)."""
 
+import math
+
 import numpy as np
-from numpy.typing import NDArray
 
 from factory.prior.draws import Draws, Floats, Indices
 from factory.prior.kernels import kernel
 from factory.prior.knobs import choice, fraction, log_uniform, uniform
 from factory.prior.registry import register
 from factory.prior.table import COUNT, Module, Table
-
-Doubles = NDArray[np.float64]
 
 
 @register
@@ -27,32 +26,30 @@ class Counts(Module):
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = table.pick(self.share, draws)
-        mean = np.minimum(self.rate * np.exp(self.slope * table.z(columns)), self.max_mean, dtype=float)
-        if self.law == "poisson":
-            zero, a, b = np.exp(-mean), np.zeros_like(mean), mean
-        else:
-            a = mean / (mean + self.size)
-            zero, b = (1 - a) ** self.size, (self.size - 1) * a
-        table.x[columns] = _invert(draws.uniform(len(columns)), zero, a, b)
+        means = self.rate * np.exp(self.slope * table.z(columns))
+        size = float(self.size if self.law == "negative_binomial" else np.inf)
+        table.x[columns] = _invert(draws.uniform(len(columns)), means, float(self.max_mean), size)
         table.types[columns] = COUNT
         return columns
 
 
 @kernel
-def _invert(unit: Floats, zero: Doubles, a: Doubles, b: Doubles) -> Floats:
-    """Invert the CDF of a law with P(0) = zero and P(k) = P(k-1)·(a + b/k).
+def _invert(unit: Floats, means: Floats, max_mean: float, size: float) -> Floats:
+    """Invert the CDF of a negative binomial, which is Poisson if `size` is infinite. Both have P(k) = P(k-1)·(a + b/k).
 
-    NumPy's samplers use a varying number of draws a cell, so one row's mean would change the rows after it.
+    NumPy's samplers use a varying number of draws per cell, so one row's mean would change the rows after it.
     """
     out = np.empty(unit.shape, np.float32)
     for column in range(len(unit)):
         for row in range(unit.shape[1]):
-            mass = zero[column, row]
+            mean = min(np.float64(means[column, row]), max_mean)
+            a = mean / (mean + size)
+            mass, b = (math.exp(-mean), mean) if size == np.inf else (math.exp(size * math.log(1 - a)), (size - 1) * a)
             left = unit[column, row] - mass  # a float32 draw stops further below 1 than rounding leaves the masses' sum
-            count = 0
+            count = 0.0
             while left > 0:
                 count += 1
-                mass *= a[column, row] + b[column, row] / count
+                mass *= a + b / count
                 left -= mass
             out[column, row] = count
     return out

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from factory.prior.columns import expm1, softplus
 from factory.prior.draws import Draws, Floats, Indices
 from factory.prior.knobs import choice, fraction, uniform
 from factory.prior.registry import register
@@ -10,12 +11,12 @@ from factory.prior.table import Module, Table
 
 def student(z: Floats, freedom: float) -> Floats:
     """Student's t quantile at Φ(z), by Gaver and Kafadar's approximation."""
-    return np.copysign(np.sqrt(freedom * np.expm1(z * z * ((freedom - 1.5) / (freedom - 1) ** 2))), z)
+    return np.copysign(np.sqrt(freedom * expm1(z * z * ((freedom - 1.5) / (freedom - 1) ** 2))), z)
 
 
 def pareto(z: Floats, index: float) -> Floats:
     """The Pareto quantile at Φ(z), with Page's logistic approximation of Φ."""
-    return np.exp(np.log1p(np.exp(z * (1.5976 + 0.070566 * z * z))) / index)
+    return np.exp(softplus(z * (1.5976 + 0.070566 * z * z)) / index)
 
 
 @register

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from factory.prior.columns import FLAT
+from factory.prior.columns import FLAT, power
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import fraction, log_uniform
 from factory.prior.registry import register
@@ -24,6 +24,7 @@ class Kumaraswamy(Module):
         x = table.x[columns]
         support = x[:, : table.n_support]
         low, high = support.min(axis=1, keepdims=True), support.max(axis=1, keepdims=True)
-        unit = ((x - low) / np.maximum(high - low, FLAT)).clip(0, 1)
-        table.x[columns] = 1 - (1 - unit**self.a) ** self.b
+        unit = np.minimum(np.maximum(x - low, 0) / np.maximum(high - low, FLAT), 1)
+        with np.errstate(divide="ignore"):  # 0 to any power is exp(-inf), which is 0
+            table.x[columns] = 1 - power(1 - power(unit, self.a), self.b)
         return columns

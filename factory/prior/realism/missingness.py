@@ -31,11 +31,12 @@ class Missingness(Module):
 
     def apply(self, table: Table, draws: Draws) -> Indices:
         columns = complete_columns(table, draws)[: table.count(self.share)]
-        mechanisms = np.array([draws.choose(self.mechanisms) for _ in columns], str)
-        mar, mnar = (mechanisms == "mar") & (table.width > 1), mechanisms == "mnar"
+        mechanisms = [draws.choose(self.mechanisms) for _ in range(len(columns))]
         signal = np.zeros((len(columns), table.rows), np.float32)  # MCAR: P(M_j) = π_j = σ(b_j)
-        signal[mar] = self._mar(table, columns[mar], draws)
-        signal[mnar] = self._mnar(table, columns[mnar])
+        if (mar := _places("mar", mechanisms)).size and table.width > 1:
+            signal[mar] = self._mar(table, columns[mar], draws)
+        if (mnar := _places("mnar", mechanisms)).size:
+            signal[mnar] = self._mnar(table, columns[mnar])
         chance = calibrated_sigmoid(signal, self._rates(len(columns), draws), table.n_support)
         hide(table, columns, chance, self.imputation, draws)
         return columns
@@ -54,6 +55,10 @@ class Missingness(Module):
         """π_j: log-uniform, with the mean `rate`."""
         centre = self.rate * (self.spread / math.sinh(self.spread) if self.spread else 1)
         return np.minimum(centre * np.exp(draws.between(-self.spread, self.spread, count)), MAX_RATE)
+
+
+def _places(wanted: str, mechanisms: list[str]) -> Indices:
+    return np.array([place for place, mechanism in enumerate(mechanisms) if mechanism == wanted], np.intp)
 
 
 def calibrated_sigmoid(signal: Floats, rates: Floats, n_support: int) -> Floats:

@@ -24,10 +24,11 @@ class Nominal(Module):
         columns = table.pick(self.share, draws)
         levels = 2 + draws.below(self.levels - 1, len(columns))
         # Sorting random keys, with the unused levels last, permutes each column's own codes.
-        keys = draws.rng.random((len(columns), self.levels)) + (np.arange(self.levels) >= levels[:, None])
-        codes = keys.argsort(axis=1)
-        weights = (codes + 1.0) ** -(self.exponent if self.codes == "zipf" else 0)
-        bins = quantile_codes(table.x[columns], table.n_support, share_edges(weights, levels)).astype(np.intp)
+        keys = draws.shares(len(columns), self.levels) + (np.arange(self.levels) >= levels[:, None])
+        codes = keys.argsort(axis=1).astype(np.float32)
+        weights = (codes + 1) ** -(self.exponent if self.codes == "zipf" else 0)
+        x = table.x.take(columns, axis=0)
+        bins = quantile_codes(x, table.n_support, share_edges(weights, levels)).astype(np.intp)
         table.x[columns] = codes.take(bins + self.levels * np.arange(len(columns))[:, None])
         table.types[columns] = NOMINAL
         return columns

@@ -24,7 +24,7 @@ class Ordinal(Module):
         levels = 2 + draws.below(self.levels - 1, len(columns))
         z = table.z(columns)
         if self.bins == "quantile":
-            shares = share_edges(draws.rng.random((len(columns), self.levels)) + 0.2, levels)
+            shares = share_edges(draws.shares(len(columns), self.levels) + 0.2, levels)
             table.x[columns] = quantile_codes(z, table.n_support, shares)
         else:  # the bins span two deviations either side of the mean
             top = levels[:, None].astype(np.float32)

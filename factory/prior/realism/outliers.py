@@ -22,7 +22,7 @@ class Outliers(Module):
         columns = table.pick(self.share, draws)
         centred = draws.uniform(len(columns)) - 0.5
         # One draw decides whether a cell is hit and, given that it is, which way and how far.
-        column, row = np.divmod(np.flatnonzero(np.abs(centred) < self.rate / 2), table.rows)
+        column, row = np.divmod((np.abs(centred) < self.rate / 2).ravel().nonzero()[0], table.rows)
         hit = centred[column, row]
         jump = self.size * (np.copysign(0.5, hit) + hit / self.rate)
         table.x[columns[column], row] += jump * table.deviation(columns)[column, 0]

@@ -18,7 +18,7 @@ class Projections(Module):
     sources: int = integer(2, 64, default=(4, 12))  # columns that the basis is fitted on, which also caps the rank
 
     def apply(self, table: Table, draws: Draws) -> Indices:
-        sources = draws.rng.permutation(table.kept)[: self.sources]
+        sources = draws.permutation(table.kept)[: self.sources]
         z = table.z(sources)
         columns = table.new_columns(min(table.count(self.share), len(z) // 2))
         support = z[:, : table.n_support]

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from factory.prior.columns import FLAT, skewness, standardise
+from factory.prior.columns import FLAT, power, skewness, sorted_support, standardise
 from factory.prior.draws import Draws, Floats, Indices
 from factory.prior.kernels import kernel
 from factory.prior.knobs import choice, fraction, integer
@@ -17,17 +17,17 @@ from factory.prior.table import Module, Table
 def _power(z: Floats, n_support: int) -> Floats:
     """Yeo-Johnson, with the exponent that leans against the support's skew."""
     exponent = 1 - np.copysign(1, z) * np.tanh(skewness(z, n_support)) * 0.9
-    return np.copysign(((1 + np.abs(z)) ** exponent - 1) / exponent, z)
+    return np.copysign((power(1 + np.abs(z), exponent) - 1) / exponent, z)
 
 
 def _log(z: Floats, n_support: int) -> Floats:
-    return np.log1p(np.maximum(z - z[:, :n_support].min(axis=1, keepdims=True), 0))
+    return np.log(1 + np.maximum(z - z[:, :n_support].min(axis=1, keepdims=True), 0))
 
 
 def _through_quantiles(z: Floats, n_support: int, levels: Floats) -> Floats:
     """Map evenly spaced support quantiles to `levels`, and interpolate between them."""
     ranks = np.arange(len(levels)) * (n_support - 1) // (len(levels) - 1)
-    return _interpolate(z, np.sort(z[:, :n_support]).take(ranks, axis=1), levels)
+    return _interpolate(z, sorted_support(z, n_support).take(ranks, axis=1), levels)
 
 
 @functools.cache
@@ -39,9 +39,11 @@ def _levels(knots: int, gaussian: bool) -> Floats:
 @kernel
 def _interpolate(x: Floats, knots: Floats, levels: Floats) -> Floats:
     """`np.interp` for each column, as a sum of ramps: with no search to branch on, it vectorises."""
-    out = np.full(x.shape, levels[0], np.float32)
+    out = np.empty(x.shape, np.float32)
     for column in range(len(x)):
-        source, target = x[column], out[column]
+        source, target, lowest = x[column], out[column], levels[0]
+        for row in range(len(source)):
+            target[row] = lowest
         for knot in range(len(levels) - 1):
             start = knots[column, knot]
             run = max(knots[column, knot + 1] - start, np.float32(FLAT))

@@ -6,7 +6,7 @@ from factory.prior.columns import bucket, share_edges
 from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import choice, integer, uniform
 from factory.prior.registry import register
-from factory.prior.table import CONTINUOUS, NOMINAL, Module, Table
+from factory.prior.table import NOMINAL, Module, Table
 
 
 @register
@@ -27,7 +27,7 @@ class Subgroups(Module):
         columns = table.new_columns(1)
         if not len(columns):
             return columns
-        weights = (1 - self.imbalance) ** np.arange(self.groups, dtype=np.float64)
+        weights = (1 - self.imbalance) ** np.arange(self.groups, dtype=np.float32)
         codes = bucket(draws.uniform(1), share_edges(weights[None], np.array([self.groups])))
         table.x[columns], table.types[columns] = codes, NOMINAL
         node = table.graph.columns[columns[0]] = table.graph.add_node(self.name)
@@ -38,7 +38,7 @@ class Subgroups(Module):
             effect *= table.z(partners)[0]
             node = table.graph.add_node("product", [node, table.graph.columns[partners[0]]], self.name)
         elif self.effect == "projection":  # the one-hot code is projected onto some features as well as the target
-            moved = draws.rng.permutation((table.types == CONTINUOUS).nonzero()[0])[: self.projected]
+            moved = draws.shuffled(table.continuous())[: self.projected]
             offsets = draws.weights(len(moved), self.groups).take(group, axis=1)
             table.x[moved] += self.strength * table.deviation(moved) * offsets
             columns = np.concatenate((columns, moved))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from factory.prior.columns import sigmoid
+from factory.prior.columns import sigmoid, softplus
 from factory.prior.draws import Draws, Floats
 
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -12,9 +12,9 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
     "leaky_relu": lambda x: np.maximum(x, 0.2 * x),
-    "elu": lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),
+    "elu": lambda x: np.maximum(x, np.exp(np.minimum(x, 0)) - 1),
     "silu": lambda x: x * sigmoid(x),
-    "softplus": lambda x: np.log1p(np.exp(np.minimum(x, 60))),
+    "softplus": lambda x: softplus(np.minimum(x, 60)),
     "exp": lambda x: np.exp(np.minimum(0.6 * x, 4)),
     "sine": np.sin,
     "abs": np.abs,
@@ -39,7 +39,7 @@ def activate_each(units: Floats, activations: dict[str, float], gain: float, dra
         if count:
             units[start : start + count] = ACTIVATIONS[name](units[start : start + count])
             start += count
-    return units.take(draws.rng.permutation(len(units)), axis=0)
+    return units.take(draws.permutation(len(units)), axis=0)
 
 
 def _scaled(units: Floats, gain: float, draws: Draws) -> Floats:

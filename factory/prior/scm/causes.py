@@ -32,30 +32,26 @@ class Causes(NamedTuple):
 def draw_causes(model: Model, count: int) -> Causes:
     kind, draws = model.cause_kind, model.draws
     if kind == "mixed":
-        normal, uniform, discrete = np.bincount(draws.below(3, count), minlength=3).tolist()
+        normal, uniform, discrete = map(draws.below(3, count).tolist().count, range(3))
     else:
         normal, uniform, discrete = (count * (kind == name) for name in KINDS[:3])
     parts = [make(size) for make, size in ((draws.normal, normal), (draws.uniform, uniform)) if size]
     if discrete:
         most = model.part(DiscreteCauses).levels
-        levels = 2 + (draws.rng.random(discrete) ** 2 * (most - 1)).astype(np.intp)  # few levels are commonest
-        edges = share_edges(draws.rng.random((discrete, most)) + 0.2, levels)
+        levels = [2 + int(share**2 * (most - 1)) for share in draws.shares(discrete).tolist()]  # few are commonest
+        edges = share_edges(draws.shares(discrete, most) + 0.2, np.array(levels))
         parts.append(bucket(draws.uniform(discrete), edges))
-    types = np.full(count, CONTINUOUS)
-    types[count - discrete :] = ORDINAL
-    values = parts[0]
+    values, types = parts[0], np.array([CONTINUOUS] * (count - discrete) + [ORDINAL] * discrete, np.intp)
     if len(parts) > 1:
-        order = draws.rng.permutation(count)
+        order = draws.permutation(count)
         values, types = np.concatenate(parts).take(order, axis=0), types[order]
     return Causes(standardise(values, draws.n_support), values, types)
 
 
 def observe(
-    causes: Causes, effects: list[Floats], features: list[int], target: int, n_support: int, graph: CausalGraph
+    causes: Causes, effects: list[Floats], features: Indices, target: int, n_support: int, graph: CausalGraph
 ) -> Table:
     """The table of chosen units, which are numbered causes first."""
-    units = [unit for layer in (causes.values, *effects) for unit in layer]
-    types = np.full(len(units), CONTINUOUS)
-    types[: len(causes.types)] = causes.types
-    x = np.array([units[feature] for feature in features])
-    return Table(x, units[target].copy(), n_support, types[features], graph=graph)
+    units = np.concatenate((causes.values, *effects))
+    types = np.concatenate((causes.types, [CONTINUOUS] * (len(units) - len(causes.types))))
+    return Table(units.take(features, axis=0), units[target].copy(), n_support, types.take(features), graph=graph)

@@ -1,13 +1,13 @@
 """The convolution mechanism: random kernels slide along the unit index, wrapping at its end."""
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from factory.prior.draws import Draws, Floats
 from factory.prior.knobs import integer, log_uniform, mixture
 from factory.prior.registry import register
 from factory.prior.scm.activations import ACTIVATIONS, activate
 from factory.prior.scm.layered import LayeredFamily
+from factory.prior.scm.linear import unit_vectors
 from factory.prior.scm.model import Mechanism
 
 
@@ -40,10 +40,8 @@ class Conv(Mechanism):
         channels = -(-width // positions)
         padded = inputs.take(np.arange((positions - 1) * self.stride + size), axis=0, mode="wrap")
         unit, row = padded.strides
-        windows = as_strided(padded, (positions, size, draws.rows), (self.stride * unit, unit, row))
-        kernels = draws.weights(channels, size)
-        kernels /= np.sqrt(np.vecdot(kernels, kernels) + 1e-30)[:, None]
-        outputs = (kernels @ windows).reshape(-1, draws.rows)[:width]
+        windows = np.ndarray((positions, size, draws.rows), np.float32, padded, 0, (self.stride * unit, unit, row))
+        outputs = (unit_vectors(channels, size, draws) @ windows).reshape(-1, draws.rows)[:width]
         return activate(outputs, self.activations, self.gain, draws)
 
 

@@ -5,6 +5,7 @@ from scipy.linalg import blas, lapack
 
 from factory.prior.causal_graph import CausalGraph
 from factory.prior.draws import Draws, Floats
+from factory.prior.kernels import kernel
 from factory.prior.knobs import integer, log_uniform
 from factory.prior.registry import register
 from factory.prior.scm.causes import draw_causes
@@ -34,7 +35,9 @@ class Gp(Mechanism):
         # Not rows of the table: those would keep more variance than the rest, and so set the support apart.
         inducing = draws.weights(len(inputs), self.points) / scale
         # f = K(x, Z) L⁻ᵀ ε, where L Lᵀ = K(Z, Z).
-        lower, _ = lapack.dpotrf(_rbf(inducing, inducing) + JITTER * np.eye(self.points), lower=True)
+        covariance = _rbf(inducing, inducing).astype(float)
+        covariance.ravel()[:: self.points + 1] += JITTER
+        lower, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
         weights = blas.dtrsm(1.0, lower, draws.weights(self.points, width), lower=True, trans_a=True)
         return weights.T.astype(np.float32) @ _rbf(inducing, inputs / scale)
 
@@ -57,6 +60,20 @@ class GpFamily(Family):
 def _rbf(left: Floats, right: Floats) -> Floats:
     """exp(-|l - r|² / 2) between the columns of `left` and those of `right`."""
     exponent = np.dot(left.T, right)  # unlike @, it reaches BLAS for one dimension too
-    exponent -= 0.5 * np.square(right).sum(axis=0)
-    exponent -= 0.5 * np.square(left).sum(axis=0)[:, None]
-    return np.exp(np.maximum(exponent, -30, out=exponent), out=exponent)  # the floor keeps subnormals out
+    _subtract_half_norms(exponent, left, right)
+    return np.exp(exponent, out=exponent)
+
+
+@kernel
+def _subtract_half_norms(products: Floats, left: Floats, right: Floats) -> None:
+    half, right_norms = np.float32(0.5), np.empty((1, right.shape[1]), np.float32)[0]
+    for column in range(len(right_norms)):
+        right_norms[column] = 0
+        for unit in range(len(right)):
+            right_norms[column] += half * right[unit, column] * right[unit, column]
+    for line in range(len(products)):
+        values, left_norm = products[line], np.float32(0)
+        for unit in range(len(left)):
+            left_norm += half * left[unit, line] * left[unit, line]
+        for column in range(len(values)):  # the floor keeps subnormals out
+            values[column] = max(values[column] - right_norms[column] - left_norm, np.float32(-30))

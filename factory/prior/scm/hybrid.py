@@ -66,8 +66,8 @@ class Hybrid(Family):
         needed[: dag.roots] = True
         effects = needed.nonzero()[0][dag.roots :]
         values = graph.evaluate(causes.units, effects, draws.normal(len(effects)), draws.n_support)
-        *features, target = (needed.cumsum() - 1)[observed].tolist()
-        return observe(causes, [values], features, target, draws.n_support, dag.causal_graph(observed))
+        units = (needed.cumsum() - 1)[observed]
+        return observe(causes, [values], units[:-1], units[-1], draws.n_support, dag.causal_graph(observed))
 
     def _sample_edge_by_edge(self, dag: Dag, causes: Causes, model: Model) -> Table:
         """This takes nodes of any width, and any mechanism."""
@@ -84,9 +84,8 @@ class Hybrid(Family):
             nodes.append(model.add_noise(outputs[0]))
         rows = min(self.selector_rows, draws.n_support)
         observed = self._select(dag, np.concatenate([node[:, :rows] for node in nodes]), model)
-        *features, target = observed.tolist()
         truth = dag.causal_graph(observed // width)
-        return observe(causes, nodes[dag.roots :], features, target, draws.n_support, truth)
+        return observe(causes, nodes[dag.roots :], observed[:-1], observed[-1], draws.n_support, truth)
 
     def _select(self, dag: Dag, sample: Floats, model: Model) -> Indices:
         """The units of the features, then that of the target, which is the selector's first effect.

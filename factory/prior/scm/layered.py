@@ -45,14 +45,15 @@ class Layered(Knobs):
         layers = [causes.units]
         for _ in range(self.layers):
             layers.append(model.add_noise(model.mechanism(mechanism)(layers[-1], width, draws)))
-        target = self.causes + int(draws.rng.random() * self.layers * width)
+        target = self.causes + int(draws.share() * self.layers * width)
         # Units near the target's layer are likelier to be observed, so that a narrow table still bears on it.
-        depth = np.repeat(np.arange(self.layers + 1), [len(layer) for layer in layers])
-        remoteness = np.abs(depth - depth[target] + 0.5) + 2.5 * draws.rng.random(len(depth))
+        depth = np.arange(self.layers + 1).repeat([self.causes] + [width] * self.layers)
+        home = int(depth[target])
+        remoteness = np.abs(depth - (home - 0.5)) + draws.between(0, 2.5, len(depth))[:, 0]
         remoteness[target] = np.inf
         features, nodes = remoteness.argsort()[: model.features], ["causes", *["layer"] * self.layers]
-        graph = CausalGraph.chain(nodes, [mechanism] * self.layers, depth[features].tolist(), int(depth[target]))
-        return observe(causes, layers[1:], features.tolist(), target, draws.n_support, graph)
+        graph = CausalGraph.chain(nodes, [mechanism] * self.layers, depth[features].tolist(), home)
+        return observe(causes, layers[1:], features, target, draws.n_support, graph)
 
 
 class LayeredFamily(Family):

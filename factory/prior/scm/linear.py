@@ -1,12 +1,15 @@
 """Random linear maps, whose cost stays linear in the number of units."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from factory.prior.draws import Draws, Floats
+from factory.prior.kernels import summing_kernel
 from factory.prior.knobs import integer
+from factory.prior.polynomials import exp2, log2
 
 BLOCK = 64  # units that share their choice of inputs
 
@@ -24,7 +27,7 @@ def in_blocks(
     def block(size: int) -> Floats:
         if len(inputs) <= fan_in:
             return function(inputs, size)
-        return function(inputs.take(draws.rng.permutation(len(inputs))[:fan_in], axis=0), size)
+        return function(inputs.take(draws.permutation(len(inputs))[:fan_in], axis=0), size)
 
     if width <= BLOCK:
         return block(width)
@@ -35,10 +38,26 @@ def mix(inputs: Floats, width: int, draws: Draws, sparsity: float = 1.0, fan_in:
     """Combine inputs with unit-length weight vectors: normal draws raised to `sparsity`, so that a few dominate."""
 
     def combine(sources: Floats, size: int) -> Floats:
-        weights = draws.weights(size, len(sources))
-        if sparsity != 1:
-            weights = np.copysign(np.abs(weights) ** sparsity, weights)
-        weights /= np.sqrt(np.vecdot(weights, weights) + 1e-30)[:, None]
-        return weights @ sources
+        return unit_vectors(size, len(sources), draws, sparsity) @ sources
 
     return in_blocks(combine, inputs, width, fan_in or len(inputs), draws)
+
+
+def unit_vectors(count: int, length: int, draws: Draws, sparsity: float = 1.0) -> Floats:
+    """[count, length] normal draws, raised to `sparsity` with their signs kept, and scaled to a length of 1."""
+    weights = draws.weights(count, length)
+    _sharpen(weights, float(sparsity))
+    return weights
+
+
+@summing_kernel
+def _sharpen(weights: Floats, sparsity: float) -> None:
+    for vector in range(len(weights)):
+        values, squares = weights[vector], 1e-60
+        for place in range(len(values)):
+            if sparsity != 1:
+                values[place] = math.copysign(exp2(np.float32(sparsity) * log2(abs(values[place]))), values[place])
+            squares += np.float64(values[place]) * values[place]
+        scale = 1 / math.sqrt(squares)
+        for place in range(len(values)):
+            values[place] *= scale

@@ -68,8 +68,8 @@ def _draw_curves(name: str, count: int, knots: int, model: Model) -> Floats:
         return activate_each(draws.signs(count) * grid(knots), layer.activations, layer.gain, draws)
     if name == "gp":
         return model.part(Gp)(grid(knots)[None], count, draws)
-    order = draws.rng.permutation(knots)  # trees are fitted on the first rows
-    curves = model.part(Tree)(grid(knots)[None, order], count, Draws(str(draws.rng.random()), knots, knots))
+    order = draws.permutation(knots)  # trees are fitted on the first rows
+    curves = model.part(Tree)(grid(knots)[None, order], count, Draws(str(draws.reserve()), knots, knots))
     return curves.take(order.argsort(), axis=1)
 
 

@@ -21,7 +21,7 @@ class Graph(NamedTuple):
 def _kmeans(graph: Graph, count: int, draws: Draws) -> Indices:
     from scipy.cluster.vq import kmeans2
 
-    start = graph.sample[draws.rng.permutation(len(graph.sample))[:count]]
+    start = graph.sample[draws.permutation(len(graph.sample))[:count]]
     with warnings.catch_warnings(action="ignore"):  # an empty cluster is harmless
         _, clusters = kmeans2(graph.sample, start, iter=3, minit="matrix", check_finite=False, rng=draws.rng)
     return _in_turn(clusters, draws)
@@ -32,7 +32,7 @@ def _farthest(graph: Graph, count: int, draws: Draws) -> Indices:
     sample = graph.sample
     half_norms = 0.5 * np.vecdot(sample, sample)
     gap = np.full(len(sample), np.inf, np.float32)  # half the squared distance to the nearest chosen unit
-    chosen = [int(draws.rng.random() * len(sample))]
+    chosen = [int(draws.share() * len(sample))]
     for _ in range(count):
         last = chosen[-1]
         np.minimum(gap, half_norms - sample @ sample[last] + half_norms[last], out=gap)
@@ -59,7 +59,7 @@ def _leiden(graph: Graph, count: int, draws: Draws) -> Indices:
     import igraph
 
     dag = igraph.Graph(int(graph.node_of[-1]) + 1, graph.edges.tolist())
-    igraph.set_random_number_generator(random.Random(draws.rng.random()))  # igraph's generator is global
+    igraph.set_random_number_generator(random.Random(draws.reserve()))  # igraph's generator is global
     try:
         communities = dag.community_leiden("modularity").membership
     finally:

@@ -11,6 +11,7 @@ from factory.prior.registry import register
 from factory.prior.scm.layered import LayeredFamily
 from factory.prior.scm.linear import in_blocks, mix
 from factory.prior.scm.model import Mechanism
+from factory.prior.scm.tree_fitting import average, binned, boost
 
 KINDS = ("sampled", "decision_tree", "extra_trees", "random_forest", "xgboost")
 
@@ -39,16 +40,14 @@ class Tree(Mechanism):
         return in_blocks(functools.partial(self._fitted, draws=draws), inputs, width, self.fit_inputs, draws)
 
     def _fitted(self, inputs: Floats, width: int, draws: Draws) -> Floats:
-        # scikit-learn and xgboost take a second to import, which only a process that fits trees should pay.
-        from factory.prior.scm.tree_fitting import fit_and_predict
-
         sample = inputs[:, : min(self.fit_rows, draws.n_support)]
         # A noisy random teacher: trees fitted to noise alone spend their splits on single rows.
         targets = np.tanh(2 * mix(sample, min(width, self.fit_outputs), draws))
         targets += 0.5 * draws.weights(*targets.shape)
-        rows = np.ascontiguousarray(inputs.T)
-        fitted = fit_and_predict(self.kind, self.depth, self.trees, self.bins, rows, targets.T, draws.rng)
-        outputs = np.ascontiguousarray(fitted.T, np.float32)
+        if self.kind == "xgboost":
+            outputs = boost(binned(inputs, sample.shape[1], self.bins), targets, self.depth, self.trees, draws)
+        else:
+            outputs = average(self.kind, inputs, targets, self.depth, self.trees, draws)
         return outputs if len(outputs) == width else mix(outputs, width, draws, sparsity=2)
 
 

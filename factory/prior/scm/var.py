@@ -52,7 +52,8 @@ class VarFamily(Family):
     def sample(self, model: Model) -> Table:
         var, draws = model.part(Var), model.draws
         common = mix(draw_causes(model, var.innovations).units, model.features, draws)
-        drive = draws.normal(model.features) + draws.between(0, 2, model.features) * common
+        common *= draws.between(0, 2, model.features)
+        drive = np.add(common, draws.normal(model.features), out=common)
         x = model.add_noise(var.run(drive, draws))
         graph = CausalGraph.chain(["innovations", "series", "score"], ["var", "linear"], [1] * model.features, 2)
         score = mix(leading(x, var.fan_in), 1, draws, var.sparsity)[0]

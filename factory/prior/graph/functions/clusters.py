@@ -8,9 +8,9 @@ from factory.prior.graph.chunks import in_chunks
 from factory.prior.graph.distances import powered_distances
 from factory.prior.graph.functions.base import NodeFunction
 from factory.prior.graph.matrices import Matrices
-from factory.prior.graph.polynomials import exp, exp2, fused_kernel, log2
 from factory.prior.graph.sampler import Sampler
 from factory.prior.knobs import Span, integer_span, span, uniform
+from factory.prior.polynomials import exp, exp2, fused_kernel, log2
 from factory.prior.registry import register
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from factory.prior.draws import Floats
 from factory.prior.graph.chunks import in_chunks
 from factory.prior.graph.functions.base import NodeFunction
-from factory.prior.graph.polynomials import cos_of_turns, fused_kernel
 from factory.prior.graph.sampler import Sampler
 from factory.prior.knobs import Span, fraction, integer, span
+from factory.prior.polynomials import cos_of_turns, fused_kernel
 from factory.prior.registry import register
 
 
