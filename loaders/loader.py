@@ -227,7 +227,7 @@ class NumpyLoader(BaseLoader[NumpyBatch]):
     """Reads a source as batches of NumPy arrays, without torch. One loop over it is one epoch.
 
     Args:
-        source: A path, an s3:// URI, an open release, a part of one, `factory.stream(...)`, a `Mix` or `Stages`.
+        source: A path, a URI, an open release, a part of one, `factory.stream(...)`, a `Mix` or `Stages`.
         batch_size: Episodes per step on each rank. A size that divides the block gives one shape and split.
         seed: Seeds the shuffle. It must be the same on all ranks.
         num_workers: Processes that read. With 0, background threads do.

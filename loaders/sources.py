@@ -123,7 +123,7 @@ class Head(Part):
     """The first episodes of a source. They load exactly as a release of only those episodes would.
 
     Args:
-        source: A path, an s3:// URI, an open release, a part of one, or `factory.stream(...)`.
+        source: A path, a URI, an open release, a part of one, or `factory.stream(...)`.
         n: How many episodes to keep.
     """
 
@@ -140,7 +140,7 @@ class Select(Part):
     """The episodes of a release whose ω meets a condition. `indices` lists them.
 
     Args:
-        source: A path, an s3:// URI, an open release or a part of one.
+        source: A path, a URI, an open release or a part of one.
         where: Takes an episode's ω, and says whether to keep the episode. By default all are kept.
         block: Keep only whole runs of this many episodes of one shape, so that a batch size that divides it
             always gives one shape and one split. By default no episode that meets the condition is dropped.

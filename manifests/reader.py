@@ -1,10 +1,11 @@
 """Reads one shard. The manifest holds the index's hash, and the index holds a checksum of every byte that is read."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from manifests.cache import ReadCache
 from manifests.codecs import FILES
 from manifests.episode import Episode
 from manifests.errors import DamageError
@@ -15,12 +16,17 @@ from manifests.storage import LFS_POINTER, File, Storage
 
 T = TypeVar("T")
 R = TypeVar("R")
+CheckedGroup = tuple[ShardIndex, int, bytes | memoryview]  # its shard's index, its position there, and its bytes
 
 
-def read_document(storage: Storage, path: str, model: type[D], digest: str) -> D:
-    text = storage.read_text(path)
-    if sha256(text) != digest:
-        raise DamageError(f"{storage.locate(path)} is damaged: its SHA-256 is not the one in the manifest")
+def read_document(storage: Storage, path: str, model: type[D], digest: str, cache: ReadCache | None = None) -> D:
+    text = cache.get(digest, "json") if cache else None
+    if not text or sha256(text) != digest:
+        text = storage.read_text(path)
+        if sha256(text) != digest:
+            raise DamageError(f"{storage.locate(path)} is damaged: its SHA-256 is not the one in the manifest")
+        if cache:
+            cache.put(digest, "json", text)
     return parse(model, text, storage.locate(path))
 
 
@@ -41,20 +47,18 @@ class BufferedRange:
 class ShardReader:
     """Safe to share between threads, but not between processes."""
 
-    def __init__(self, storage: Storage, spec: Spec, number: int, shard: Shard) -> None:
+    def __init__(self, storage: Storage, spec: Spec, number: int, shard: Shard, cache: ReadCache | None = None) -> None:
         self._storage, self._spec, self._number, self._shard = storage, spec, number, shard
-        self._lock = threading.Lock()
+        self._cache, self._lock = cache, threading.Lock()
+        self._index: ShardIndex | None = None
         self._opened: tuple[ShardIndex, list[File]] | None = None
 
     def read(self, start: int, stop: int) -> list[Episode]:
         """Episodes by their position in the shard, from only the groups that hold them."""
-        with self._lock:
-            index, files = self._opened = self._opened or self._open(self.open_files())
         size = self._spec.group_size
         positions = range(start // size, -(-stop // size))
-        if self._storage.remote and not isinstance(files[0], BufferedRange):
-            files = self._fetch(index, files, positions)
-        episodes = [episode for position in positions for episode in self._decode(index, files, position)]
+        groups = self._cached_groups(self._cache, positions) if self._cache else self._stored_groups(positions)
+        episodes = [episode for index, position, data in groups for episode in self._decode(index, position, data)]
         return episodes[start % size :][: stop - start]
 
     def open_files(self) -> list[File]:
@@ -80,13 +84,22 @@ class ShardReader:
         text = self._storage.read_text(path)  # Zarr's metadata, whose line ends Git may have changed
         return BufferedRange(text, 0, len(text))
 
+    def _read_index(self) -> ShardIndex:
+        """The index, checked against the manifest."""
+        if not self._index:
+            spec, shard = self._spec, self._shard
+            path = index_path(self._number, shard.index_sha256)
+            index = read_document(self._storage, path, ShardIndex, shard.index_sha256, self._cache)
+            expected = self._number * spec.shard_size, shard.episodes, -(-shard.episodes // spec.group_size)
+            if (index.first, len(index.headers), len(index.groups)) != expected:
+                raise self.damage_error("its index describes another shard")
+            self._index = index
+        return self._index
+
     def _open(self, files: list[File]) -> tuple[ShardIndex, list[File]]:
-        """Read the index, and check it against the manifest and the files."""
-        spec, shard, sizes = self._spec, self._shard, [file.size for file in files]
-        path = index_path(self._number, shard.index_sha256)
-        index = read_document(self._storage, path, ShardIndex, shard.index_sha256)
-        expected = self._number * spec.shard_size, shard.episodes, -(-shard.episodes // spec.group_size), sizes
-        if (index.first, len(index.headers), len(index.groups), index.sizes) != expected:
+        """Check the index against the files."""
+        index, sizes = self._read_index(), [file.size for file in files]
+        if index.sizes != sizes:
             raise self.damage_error("its index describes another shard")
         for spans in (index.frame, *(group.spans for group in index.groups)):
             if not all(file < len(sizes) and start <= stop <= sizes[file] for file, start, stop in spans):
@@ -105,16 +118,41 @@ class ShardReader:
         )
         return [ranges.get(number, file) for number, file in enumerate(files)]
 
-    def _decode(self, index: ShardIndex, files: list[File], position: int) -> list[Episode]:
-        group, offset = index.groups[position], position * self._spec.group_size
-        parts = [files[file].read(start, stop) for file, start, stop in group.spans]
-        data = parts[0] if len(parts) == 1 else b"".join(parts)
-        if checksum(data) != group.checksum:
-            raise self.damage_error(f"the bytes of episode {index.first + offset} and its group fail their checksum")
+    def _stored_groups(self, positions: range) -> Iterator[CheckedGroup]:
+        with self._lock:
+            index, files = self._opened = self._opened or self._open(self.open_files())
+        if self._storage.remote and not isinstance(files[0], BufferedRange):
+            files = self._fetch(index, files, positions)
+        for position in positions:
+            group = index.groups[position]
+            parts = [files[file].read(start, stop) for file, start, stop in group.spans]
+            data = parts[0] if len(parts) == 1 else b"".join(parts)
+            if checksum(data) != group.checksum:
+                first = index.first + position * self._spec.group_size
+                raise self.damage_error(f"the bytes of episode {first} and its group fail their checksum")
+            yield index, position, data
+
+    def _cached_groups(self, cache: ReadCache, positions: range) -> list[CheckedGroup]:
+        """The shard's files are opened only if a group is missing from the cache."""
+        with self._lock:
+            index, digest = self._read_index(), self._shard.index_sha256
+        found: dict[int, CheckedGroup] = {}
+        for position in positions:
+            if (cached := cache.get(digest, position)) and checksum(cached) == index.groups[position].checksum:
+                found[position] = index, position, cached
+        if missing := [position for position in positions if position not in found]:
+            for _, position, data in self._stored_groups(range(missing[0], missing[-1] + 1)):
+                if position not in found:
+                    cache.put(digest, position, data)
+                    found[position] = index, position, data
+        return [found[position] for position in positions]
+
+    def _decode(self, index: ShardIndex, position: int, data: bytes | memoryview) -> list[Episode]:
         try:
             return decode_group(data, index, position, self._spec.group_size)
         except ValueError as error:
-            raise self.damage_error(f"its index does not describe episode {index.first + offset}") from error
+            first = index.first + position * self._spec.group_size
+            raise self.damage_error(f"its index does not describe episode {first}") from error
 
     def _map(self, function: Callable[[T], R], items: list[T]) -> list[R]:
         """In parallel where each call waits for a request."""

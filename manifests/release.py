@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from manifests.cache import ReadCache, open_cache
 from manifests.episode import Episode
 from manifests.errors import DamageError, ReleaseError
 from manifests.reader import ShardReader
@@ -20,14 +21,23 @@ ENDLESS = 2**62  # the length of a sequence of episodes that never runs out
 _GROUPS_PER_READ = 8
 
 
-def open_release(location: str | os.PathLike[str], version: int | None = None) -> "Release":
+def open_release(
+    location: str | os.PathLike[str],
+    version: int | None = None,
+    *,
+    cache: str | os.PathLike[str] | None = None,
+    cache_size: int | str | None = None,
+) -> "Release":
     """Open a release for reading.
 
     Args:
-        location: A folder, an s3:// URI, or a manifest inside either.
+        location: A folder, a URI, or a manifest inside either.
         version: The number of the version to open. By default, a folder opens at its newest.
+        cache: A local folder that keeps what is read from a remote release. By default FACTORY_READ_CACHE, if set.
+        cache_size: Its bound, in bytes or like "200GB". By default FACTORY_READ_CACHE_SIZE, or else 50 GB.
     """
-    return Release(*find_manifest(location, version))
+    storage, path = find_manifest(location, version)
+    return Release(storage, path, open_cache(cache, cache_size) if storage.remote else None)
 
 
 def uniform_batch_sizes(block: int) -> list[int]:
@@ -39,12 +49,13 @@ class Release(EpisodeSequence):
     """The episodes of one version, each checked as it is read. Safe across threads, forks and pickling.
 
     Args:
-        storage: The folder or S3 prefix. `open_release` finds both arguments from a location.
+        storage: Where the release lives. `open_release` finds the arguments from a location.
         manifest_path: The version's manifest, relative to `storage`.
+        cache: Keeps what is read.
     """
 
-    def __init__(self, storage: Storage, manifest_path: str) -> None:
-        self.storage, self.manifest_path = storage, manifest_path
+    def __init__(self, storage: Storage, manifest_path: str, cache: ReadCache | None = None) -> None:
+        self.storage, self.manifest_path, self._cache = storage, manifest_path, cache
         self.manifest, self.digest = read_manifest(storage, manifest_path)
         self.uri, self.remote = storage.locate(), storage.remote
         self.name, self.seed, self.ordered = self.manifest.name, self.manifest.seed, self.manifest.ordered
@@ -95,16 +106,16 @@ class Release(EpisodeSequence):
     def __reduce__(self) -> tuple[Any, ...]:
         # The version's own manifest stays put when the release grows, unlike manifest.json.
         paths = self.manifest_path, version_path(self.manifest)
-        return _reopen, (self.storage, paths, self.digest)
+        return _reopen, (self.storage, paths, self.digest, self._cache)
 
     def _new_reader(self, _process: int, number: int) -> ShardReader:
         """Cached by process, since a forked child must not share its parent's locks and connections."""
-        return ShardReader(self.storage, self.manifest, number, self.manifest.shards[number])
+        return ShardReader(self.storage, self.manifest, number, self.manifest.shards[number], self._cache)
 
 
-def _reopen(storage: Storage, paths: tuple[str, ...], digest: str) -> Release:
+def _reopen(storage: Storage, paths: tuple[str, ...], digest: str, cache: ReadCache | None = None) -> Release:
     for path in paths:
         with contextlib.suppress(DamageError):
-            if (release := Release(storage, path)).digest == digest:
+            if (release := Release(storage, path, cache)).digest == digest:
                 return release
     raise ReleaseError(f"{storage.locate()} has been replaced since it was opened")

@@ -80,7 +80,7 @@ def check_node_sees_file(storage: Storage, path: str) -> None:
         storage.open(path)
     except MissingFileError:
         raise FactoryError(
-            f"node {socket.gethostname()} cannot see {storage.locate()}: use a shared file system or an s3:// URI"
+            f"node {socket.gethostname()} cannot see {storage.locate()}: use a shared file system or a bucket"
         ) from None
 
 

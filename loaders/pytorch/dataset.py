@@ -11,7 +11,7 @@ class EpisodeDataset(Dataset[Episode]):
     """Episodes by index. Pass `collate_fn=loaders.collate` to the `DataLoader`.
 
     Args:
-        source: A path, an s3:// URI, an open release, a part of one, or `factory.stream(...)`.
+        source: A path, a URI, an open release, a part of one, or `factory.stream(...)`.
     """
 
     def __init__(self, source: SourceLike) -> None:

@@ -2,9 +2,11 @@
 
 import contextlib
 import importlib
+import io
 import os
 import re
-from typing import Any, ClassVar
+from mmap import ACCESS_READ, mmap
+from typing import Any, BinaryIO, ClassVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from fsspec import AbstractFileSystem
@@ -13,7 +15,6 @@ from manifests.errors import ReleaseError
 from manifests.remote.retry import diagnose
 from manifests.remote.storage import UNCACHED, RemoteStorage
 
-_ONE_REQUEST = {"chunksize": 1 << 31}  # a store takes that whole or not at all, and no parts are left to pay for
 _CONNECTIONS = 128  # the loader's most reads at once
 
 
@@ -67,8 +68,10 @@ class S3Storage(BucketStorage):
                         raise
         return self._filesystem(None)
 
-    def options(self, method: str, address: str) -> dict[str, Any]:
-        return _ONE_REQUEST if method == "pipe_file" else {}
+    def upload(self, address: str, source: BinaryIO) -> None:
+        """In one request, which the store takes whole or not at all. s3fs would send parts, which a kill leaves."""
+        bucket, _, key = address.partition("/")
+        self.call("call_s3", "put_object", Bucket=bucket, Key=key, Body=source)
 
     def _filesystem(self, addressing: str | None) -> AbstractFileSystem:
         from s3fs import S3FileSystem
@@ -100,8 +103,9 @@ class GoogleStorage(BucketStorage):
         # The class that `gcsfs` itself exports adds experimental calls over gRPC.
         return _import_extra("gcsfs.core", "gcs").GCSFileSystem(token=token, **UNCACHED)
 
-    def options(self, method: str, address: str) -> dict[str, Any]:
-        return _ONE_REQUEST if method == "pipe_file" else {}
+    def upload(self, address: str, source: BinaryIO) -> None:
+        in_memory = isinstance(source, io.BytesIO)
+        self.call("pipe_file", address, source.read() if in_memory else mmap(source.fileno(), 0, access=ACCESS_READ))
 
 
 class AzureStorage(BucketStorage):
@@ -109,7 +113,10 @@ class AzureStorage(BucketStorage):
 
     def connect(self) -> AbstractFileSystem:
         adlfs = _import_extra("adlfs", "azure")
-        return adlfs.AzureBlobFileSystem(self._host["account"], anon=self._anonymous, **UNCACHED)
+        return adlfs.AzureBlobFileSystem(self._host["account"], anon=self._anonymous, max_concurrency=4, **UNCACHED)
+
+    def upload(self, address: str, source: BinaryIO) -> None:
+        self.call("pipe_file", address, source)
 
 
 def _configured_endpoint() -> str | None:

@@ -1,11 +1,12 @@
 """The Storage of any fsspec file system. A subclass says how to connect to one."""
 
 import contextlib
+import io
 import logging
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from fsspec import AbstractFileSystem
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}  # other builds change what a folder holds
 WHOLE_FILE_BYTES = 1 << 30
+_SHARDS_READ_AT_ONCE = 8  # by the loader's shuffle
 
 # Keyed by process: a forked child must neither use nor close its parent's connections.
 _filesystems: dict[tuple[int, type, Hashable], AbstractFileSystem] = {}
@@ -38,12 +40,12 @@ class RemoteStorage(Storage):
     @abstractmethod
     def connect(self) -> AbstractFileSystem: ...
 
+    @abstractmethod
+    def upload(self, address: str, source: BinaryIO) -> None:
+        """Make a whole file appear at once, without holding it in memory."""
+
     def address(self, path: str) -> str:
         return f"{self.root}/{path}".rstrip("/")
-
-    def options(self, method: str, address: str) -> dict[str, Any]:
-        """Keywords for one call of the file system."""
-        return {}
 
     def locate(self, path: str = "") -> str:
         return f"{self.uri}/{path}".rstrip("/") + self.query
@@ -58,7 +60,14 @@ class RemoteStorage(Storage):
         return data
 
     def write(self, path: str, data: bytes | memoryview, durable: bool = False) -> None:
-        self.retry("write", path, lambda: self.call("pipe_file", self.address(path), bytes(data)))
+        self.write_large(path, io.BytesIO(data))
+
+    def write_large(self, path: str, source: BinaryIO) -> None:
+        def from_the_start() -> None:
+            source.seek(0)
+            self.upload(self.address(path), source)
+
+        self.retry("write", path, from_the_start)
 
     def delete(self, path: str) -> None:
         with contextlib.suppress(MissingFileError):
@@ -86,7 +95,7 @@ class RemoteStorage(Storage):
     def call(self, method: str, address: str, *arguments: Any, **keywords: Any) -> Any:
         key = os.getpid(), type(self), self.settings
         filesystem = _filesystems.get(key) or _filesystems.setdefault(key, self.connect())
-        return getattr(filesystem, method)(address, *arguments, **keywords, **self.options(method, address))
+        return getattr(filesystem, method)(address, *arguments, **keywords)
 
     def read_range(self, address: str, start: int, stop: int) -> bytes:
         try:
@@ -114,6 +123,11 @@ class _RemoteFile:
             data = self._storage.retry("read", self._path, lambda: self._fetch(start, stop))
             if len(data) <= stop - start:
                 return data
+            if len(data) > WHOLE_FILE_BYTES // _SHARDS_READ_AT_ONCE:
+                raise ReleaseError(
+                    f"cannot read {self._storage.locate(self._path)}: the server ignores range requests, and the file "
+                    "is too large to hold; download the release, or serve it with another server, such as nginx"
+                )
             whole = _whole_files[self] = data
             while sum(map(len, (kept := _whole_files.copy()).values())) > WHOLE_FILE_BYTES:
                 _whole_files.pop(next(iter(kept)), None)

@@ -46,12 +46,12 @@ class WebStorage(RemoteStorage):
     def address(self, path: str) -> str:
         return f"{self.root}/{quote(path)}{self._signed_query}"
 
-    def options(self, method: str, address: str) -> dict[str, Any]:
+    def call(self, method: str, address: str, *arguments: Any, **keywords: Any) -> Any:
         headers = {"Accept-Encoding": "identity"}  # a range of a compressed reply would be other bytes
         # aiohttp itself drops the header when a redirect leaves the origin.
         if address.startswith(self._origin + "/") and (authorization := self._authorization()):
             headers["Authorization"] = authorization
-        return {"headers": headers}
+        return super().call(method, address, *arguments, **keywords, headers=headers)
 
     def _authorization(self) -> str | None:
         name, _, password = (self._user or "").partition(":")
@@ -60,7 +60,7 @@ class WebStorage(RemoteStorage):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise ReleaseError(f"{self.uri} can only be read: build into a folder or a bucket, and upload that")
 
-    write = delete = names = sizes = _refuse
+    upload = delete = names = sizes = _refuse
 
 
 class HubStorage(WebStorage):

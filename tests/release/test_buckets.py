@@ -2,6 +2,7 @@
 
 import base64
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from manifests import ReleaseError, open_release
 from manifests.errors import MissingFileError
 from manifests.locations import open_storage
 from manifests.remote import retry, storage
+from manifests.schema import sha256
 from tests.release.helpers import factory, refusal, snapshot, tiny_recipe
 from tests.support import write_release
 from tests.support.servers import Proxied, proxy_before
@@ -84,6 +86,17 @@ def test_a_bucket_behaves_as_a_folder_does(store, tmp_path):
         names = [name for name in place.names() if name != ".partial"]
         answers.append((names, place.names("a"), place.sizes("a"), place.read("a/empty"), ranges))
     assert answers[0] == answers[1]
+
+
+def test_a_large_file_is_written_from_the_disk(store, tmp_path):
+    server, uri = store
+    data = random.Random(0).randbytes(1 << 20) * 65  # past the size from which Google and Azure take parts
+    (tmp_path / "large").write_bytes(data)
+    server.inject(503 if uri.startswith("s3") else None, times=1)
+    with (tmp_path / "large").open("rb") as source:
+        source.seek(7)
+        open_storage(uri).write_large("large", source)
+    assert sha256(open_storage(uri).read("large")) == sha256(data)
 
 
 def test_a_denial_is_not_damage_and_quotes_no_key(store, monkeypatch, caplog):

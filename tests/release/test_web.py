@@ -178,9 +178,13 @@ def test_a_server_that_ignores_ranges_is_not_asked_again_for_each_read(web, fold
     for index, local in enumerate(open_release(folders[format])):
         assert_same_episode(release[index], local)
     assert max(Counter(entry["request"] for entry in web.log()).values()) <= 2  # Zarr's first reads go together
-    monkeypatch.setattr(storage, "WHOLE_FILE_BYTES", limit := release.manifest.shards[0].bytes)
-    assert_same_batches(uri, folders[format])
+    monkeypatch.setattr(storage, "WHOLE_FILE_BYTES", limit := 8 * max(map(len, storage._whole_files.values())))
+    for _ in range(3):
+        assert_same_batches(uri, folders[format])
     assert sum(map(len, storage._whole_files.values())) <= limit
+    monkeypatch.setattr(storage, "WHOLE_FILE_BYTES", 1000)
+    with pytest.raises(ReleaseError, match="the server ignores range requests"):
+        open_release(uri)[0]
 
 
 @pytest.mark.parametrize("kind", [*DAMAGES, "empty"])

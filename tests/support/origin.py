@@ -13,7 +13,7 @@ from aiohttp import web
 
 ROOT = Path(sys.argv[1])
 TOKEN, SIGNATURE = "hf_hush", "sig=hush%2F%3D"  # also in web.py, since this file runs by itself
-routes = web.RouteTableDef()
+routes, uploads = web.RouteTableDef(), {}
 
 
 def send(path):
@@ -108,10 +108,19 @@ async def delete_object(request):
 
 @routes.post("/upload/storage/v1/b/{bucket}/o")
 async def upload_object(request):
-    boundary = request.headers["Content-Type"].split('"')[1]
-    parts = (await request.read()).split(f"\n--{boundary}".encode())[:2]
-    metadata, data = (part.partition(b"\n\n")[2] for part in parts)
-    path = bucket(request) / (key := json.loads(metadata)["name"])
+    if request.query["uploadType"] == "resumable":
+        uploads[key := (await request.json())["name"]] = b""
+        return web.Response(headers={"Location": str(request.url.with_query(uploadType="part", name=key))})
+    if request.query["uploadType"] == "part":
+        data = uploads[key] = uploads[key := request.query["name"]] + await request.read()
+        if len(data) < int(request.headers["Content-Range"].partition("/")[2]):
+            return web.Response(status=308, headers={"Range": f"bytes=0-{len(data) - 1}"})
+    else:
+        boundary = request.headers["Content-Type"].split('"')[1]
+        parts = (await request.read()).split(f"\n--{boundary}".encode())[:2]
+        metadata, data = (part.partition(b"\n\n")[2] for part in parts)
+        key = json.loads(metadata)["name"]
+    path = bucket(request) / key
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return web.json_response(described(bucket(request), key))

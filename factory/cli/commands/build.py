@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 @click.command("build")
 @recipe_options
 @click.option("--n", type=int, default=40_000, help="Episodes in the release.")
-@click.option("--out", metavar="DIR|URI", help="A folder or s3:// URI.  [default: releases/NAME-seedSEED]")
+@click.option(
+    "--out", metavar="DIR|URI", help="A folder, or an s3://, gs:// or az:// URI.  [default: releases/NAME-seedSEED]"
+)
 @click.option("--seed", type=int, default=0, help="With the recipe, this decides every episode.")
 @click.option("--format", type=FORMATS, default="parquet", help="How shards are stored.")
 @scheduler_options
