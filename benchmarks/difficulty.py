@@ -1,37 +1,24 @@
-"""How learnable each variant's episodes are at the default shape, and how many draws it rejects."""
+"""The depth and texture of priors, beside those of real tables."""
 
 import click
-import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
 
-from factory.prior.pipeline import generate
-from factory.recipes import load_recipe, variant_names
-from factory.study.scoring.metrics import classification_scores
-from manifests import Episode
-
-
-def query_auc(episode: Episode) -> float:
-    n = episode.n_support
-    forest = ExtraTreesClassifier(50, random_state=0).fit(episode.x[:n], episode.y[:n])
-    return classification_scores(episode.y[n:], forest.predict_proba(episode.x[n:]))["roc_auc"]
+from factory.cli.traits import print_traits
+from factory.study.tables import load_tables
+from factory.study.traits import traits_of_recipe, traits_of_tables
+from factory.study.traits.measure import TASKS
 
 
 @click.command()
-@click.option("--n", default=200, help="Episodes scored.")
-@click.option("--drawn", default=2000, help="Episodes over which rejections are counted.")
-@click.option("--seed", default=2027)
-def main(n: int, drawn: int, seed: int) -> None:
-    """ExtraTrees, fitted on each whole support and scored on its query."""
-    click.echo(f"{'':<10}rejected  AUC > 0.55  10th  50th  90th")
-    for variant in variant_names():
-        recipe = load_recipe(variant, ["shape.block=1"])
-        if not recipe.scm:
-            continue
-        rejected = sum(len(generate(recipe, seed, index)[1]) for index in range(drawn))
-        episodes = (generate(recipe, seed, index)[0] for index in range(0, drawn, drawn // n))
-        scores = np.array([query_auc(episode) for episode in episodes if np.ptp(episode.y[episode.n_support :])])
-        percentiles = "".join(f"{value:6.2f}" for value in np.percentile(scores, [10, 50, 90]))
-        click.echo(f"{variant:<10}{rejected / (rejected + drawn):8.2%}{(scores > 0.55).mean():12.0%}{percentiles}")
+@click.argument("priors", metavar="VARIANT|RECIPE...", nargs=-1)
+@click.option("--real", multiple=True, help="Real tables to measure too. Repeatable.")
+@click.option("--tasks", default=TASKS, help="Episodes measured for depth. Three times as many are for texture.")
+@click.option("--seed", default=0)
+def main(priors: tuple[str, ...], real: tuple[str, ...], tasks: int, seed: int) -> None:
+    """With no prior and no tables, it measures g2b, graph and tuned."""
+    measured = {"real tables": traits_of_tables(load_tables(real), seed)} if real else {}
+    for prior in priors or (() if real else ("g2b", "graph", "tuned")):
+        measured[prior] = traits_of_recipe(prior, tasks, seed)
+    print_traits(list(measured.items()))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from factory.prior.streams import keyed_rng
-from factory.study.sampling import at_most, observed_cells
+from factory.study.sampling import FEW_VALUES, at_most, distinct_values, observed_cells
 from factory.study.scoring.cuts import support_means
 from factory.study.scoring.metrics import classification_scores, regression_scores
 from factory.study.tables import RealTable
@@ -21,7 +21,6 @@ QUERY_ROWS = 256
 COLUMNS = 12
 TREES = 50
 CUTS_PER_TABLE = 6
-DISCRETE_VALUES = 10
 HEADINGS = ("Tasks", "AUC", "R²", "Binary tasks", "Majority class", "Discrete columns", "Missing cells")
 
 
@@ -123,12 +122,11 @@ def _measure(
     filled = ((filled - means) / filled[:n_support].std(axis=0).clip(1e-12)).astype(np.float32)
     targets = np.eye(n_classes)[y] if n_classes else y[:, None].astype(float)
     predicted = _extra_trees(filled[:n_support], targets[:n_support], filled[n_support:], bool(n_classes), rng)
-    distinct = 1 + (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0)
     return TaskDifficulty(
         n_classes=n_classes,
         score=_score(y[n_support:], predicted, bool(n_classes)),
         majority=float(np.unique_counts(y).counts.max() / len(y)),
-        discrete=float(np.mean(distinct <= DISCRETE_VALUES)),
+        discrete=float(np.mean(distinct_values(x) <= FEW_VALUES)),
         missing=float(missing.mean()),
     )
 

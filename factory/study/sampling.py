@@ -8,10 +8,17 @@ from numpy.typing import NDArray
 
 from manifests import Episode
 
+FEW_VALUES = 10  # a column with no more than this is discrete
+
 
 def observed_cells(episode: Episode) -> NDArray[np.float32]:
     """The features with imputed cells back at NaN, as they are in a real table."""
     return np.where(episode.missing, np.nan, episode.x)
+
+
+def distinct_values(x: NDArray[np.float32]) -> NDArray[np.int64]:
+    """How many different values each column has, without its missing cells."""
+    return (~np.isnan(x)).any(axis=0) + (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0)
 
 
 def at_most(array: NDArray[Any], count: int, rng: np.random.Generator) -> NDArray[Any]:

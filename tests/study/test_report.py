@@ -40,7 +40,7 @@ def report(tmp_path):
     real.write_text("a,b,target\n" + "".join(f"{row},{row % 7},{row % 2}\n" for row in range(30)))
     out = tmp_path / "report.html"
     return lambda *arguments: CliRunner().invoke(
-        main, ["report", *map(str, arguments), "--real", str(real), "--out", str(out)]
+        main, ["report", *map(str, arguments), "--real", str(real), "--out", str(out), "--tasks=2"]
     )
 
 
@@ -59,6 +59,8 @@ def test_the_page_compares_releases_stands_alone_and_keeps_text_as_text(tmp_path
     assert MARKUP in page.text and "<img src=x>" in page.text and "keys that differ" in page.text
     assert {"Marginals", "Eigenvalue spectra", "Classification", "Regression"} < set(page.values("aria-label"))
     assert page.values("aria-label").count("Rows by target") == 6 + 3
+    assert page.values("id")[0] == "traits" and "Columns with at most 10 values" in page.text
+    assert result["real"]["traits"]["shares"]["few_values"] == 1  # the row number is left out, and b has 7 values
     for release in result["releases"]:
         assert f"{release['mean']['q']['mean']:.3f}" in page.text
 

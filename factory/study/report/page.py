@@ -1,5 +1,6 @@
 """Gathers the parts of a report and fills the page."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -10,6 +11,7 @@ from factory.study.alignment.likeness import Likeness
 from factory.study.report import settings
 from factory.study.report.charts import Series, difficulty_charts, structure_charts
 from factory.study.report.gallery import COLOURS, gallery
+from factory.study.traits import HEADINGS, Traits
 
 SIGNATURE = "<!-- An Episode Factory report -->"
 _TEMPLATES = jinja2.Environment(
@@ -32,7 +34,8 @@ def check_destination(path: Path) -> None:
     raise FactoryError(f"{path} exists and is not a report: remove it, or choose another file with --out")
 
 
-def render(likeness: Likeness) -> str:
+def render(likeness: Likeness, traits: Sequence[tuple[str, Traits]]) -> str:
+    """`traits` has the label, depth and texture of each release, and last of the real tables."""
     entries, reference = likeness.entries, likeness.reference
     styled = [(entry, f"c{position % COLOURS}") for position, entry in enumerate(entries)]
     all_series = [
@@ -51,6 +54,8 @@ def render(likeness: Likeness) -> str:
         signature=SIGNATURE,
         likeness=likeness,
         styled=styled,
+        trait_headings=HEADINGS,
+        traits=[(*source, series.style) for source, series in zip(traits, all_series, strict=True)],
         structure_charts=structure_charts(all_series),
         difficulty_charts=difficulty_charts(all_series),
         difficulty=difficulty,
