@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import builds, episodes, peers
 from cluster import Pool
-from factory.build.plan import choose_layout
+from factory.build.layout import choose_layout
 from factory.build.provenance import worker_environment
 from factory.recipes import Recipe, load_recipe
 

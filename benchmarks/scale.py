@@ -1,39 +1,83 @@
-"""Plans and opens a very large release. Its manifest is simulated, and only its first shard exists."""
+"""Very large releases. The plan, the manifest and the card are the real ones, and no shard is generated."""
 
+import time
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from benchmarks.builds import scratch
 from benchmarks.commands import report
-from factory.build import build_release
+from factory.build import plan_release
+from factory.build.layout import episode_bytes
 from factory.recipes import load_recipe
-from manifests.locations import open_storage
-from manifests.schema import data_path
+from manifests import open_release
+from manifests.codecs import FILES
+from manifests.schema import Format, Manifest, Shard, sha256
 from manifests.versions import publish
 from manifests.writer import Receipt
 
+FULL_SIZE = 35_000_000
+CASES = [("default", FULL_SIZE), ("stage1", FULL_SIZE), ("stage2", 2_560_000), ("stage3", 640_000)]
 
-def simulate(folder: Path, n: int) -> None:
-    manifest = build_release(load_recipe("g2b"), 256, folder).manifest
-    [real] = manifest.shards
-    receipts = []
-    for number in range(manifest.count_shards(n)):
-        changes = {"path": data_path(number, real.sha256, "parquet"), "episodes": len(manifest.indices(number, n))}
-        receipts.append(Receipt(number, real.model_copy(update=changes), manifest.rejections))
-    publish(open_storage(folder), manifest, receipts)
+
+class Footprint(NamedTuple):
+    files: int
+    fullest_folder: int  # its files and folders
+    card_bytes: int
+
+
+def simulate(folder: Path, shape: str, n: int, format: Format) -> Manifest:
+    """Publish the planned shards with made-up hashes."""
+    recipe = load_recipe("g2b", [] if shape == "default" else [f"shape.profile={shape}"])
+    plan, receipts = plan_release(recipe, n, folder, format=format), []
+    for place in plan.shards:
+        digest = sha256(repr(place).encode())
+        shard = Shard(
+            path=place.data_path(digest, format),
+            episodes=len(place.indices),
+            bytes=int(episode_bytes(recipe.shape, 0, place.first, place.stop).sum()),
+            content=digest[:32],
+            fingerprint=digest[:16],
+            **dict.fromkeys(("sha256", "index_sha256", "manifest_sha256"), digest),
+        )
+        receipts.append(Receipt(place, shard, {}))
+    return publish(plan.storage, plan.spec, receipts)
+
+
+def footprint(folder: Path, manifest: Manifest) -> Footprint:
+    """Of what the folder holds and what its manifest lists."""
+    files = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+    for shard in manifest.shards:
+        files |= {shard.index_path, shard.manifest_path, *(shard.path + name for name in FILES[manifest.format])}
+    entries, paths = set(), files
+    while paths:
+        entries |= paths
+        paths = {parent for path in paths if (parent := path.rpartition("/")[0])}
+    fullest = max(Counter(path.rpartition("/")[0] for path in entries).values())
+    return Footprint(len(files), fullest, (folder / "README.md").stat().st_size)
 
 
 @click.command()
-@click.option("--n", default=35_000_000, help="Episodes in the release.")
-def main(n: int) -> None:
-    """Wall time and peak memory of each command, from start to exit."""
-    with scratch() as folder:
-        simulate(folder / "large", n)
-        click.echo(f"\n{n:,} episodes, {(folder / 'large/manifest.json').stat().st_size / 1e6:.0f} MB of manifest")
-        report("plan it", "build", "--n", n, "--out", folder / "new", "--dry-run")
-        report("plan its next version", "build", "--n", 2 * n, "--out", folder / "large", "--dry-run")
-        report("open it and read an episode", "inspect", folder / "large", "--episode", 0)
+def main() -> None:
+    """Files, folders and cards at full size, and the time and peak memory of each command from start to exit."""
+    with scratch() as root:
+        for shape, n in CASES:
+            for format in FILES:
+                manifest = simulate(folder := root / f"{shape}-{format}", shape, n, format)
+                files, fullest, card = footprint(folder, manifest)
+                started = time.process_time()
+                open_release(folder)
+                click.echo(
+                    f"{shape}, {n:,} episodes, {format}: {manifest.bytes / 1e12:.1f} TB in {len(manifest.shards):,} "
+                    f"shards and {files:,} files, {fullest:,} in the fullest folder, a card of {card:,} bytes, "
+                    f"a manifest of {(folder / 'manifest.json').stat().st_size / 1e6:.1f} MB "
+                    f"that opens in {time.process_time() - started:.2f} s of CPU time"
+                )
+        stage1 = "build", "--shape", "stage1", "--dry-run", "--n"
+        report("plan stage 1", *stage1, FULL_SIZE, "--out", root / "new")
+        report("plan its next version", *stage1, 2 * FULL_SIZE, "--out", root / "stage1-parquet")
 
 
 if __name__ == "__main__":

@@ -15,11 +15,13 @@ from loaders.errors import LoaderError
 from loaders.mix import Mix
 from loaders.rows import row_block
 from loaders.selection import round_up
-from loaders.sources import EpisodeSource, Part
+from loaders.sources import EpisodeSource, Part, shards_grow
 from manifests.release import ENDLESS
+from manifests.schema import GROWTH_DIVISOR
 
 ORDER_VERSION = 1  # saved states hold positions in the order, so any change to it must raise this
 WINDOW_SHARDS = 8
+MOST_GROWTH = 16
 AFTER_RAMP: Final = "after the ramp"  # the first cycle starts with the ramp in order, and all else is shuffled
 
 Shuffle: TypeAlias = bool | Literal["after the ramp"]
@@ -46,6 +48,15 @@ def _pieces(start: int, stop: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield unit, max(start - unit * size, 0), min(stop - unit * size, size)
 
 
+def _shuffled_shard_size(source: EpisodeSource) -> int:
+    """The neighbours that a shuffle keeps together, so that a shard's index is not read for only a few of its episodes.
+
+    It follows from the length and the recipe. Where the files were really cut must not change the order.
+    """
+    growth = len(source) // (GROWTH_DIVISOR * source.shard_size) if shards_grow(source) else 1
+    return source.shard_size * min(max(growth, 1), MOST_GROWTH)
+
+
 class SourceOrder:
     """One source's order. Shuffling permutes shards, then blocks in a window of shards, then groups in a block."""
 
@@ -58,7 +69,7 @@ class SourceOrder:
         if isinstance(source, Part) and source.by_shape is not None:
             # Its runs of one shape have many lengths, and shuffling inside a block would break them up.
             self._by_shape, self._block, self._group = source.by_shape, source.whole.block, source.whole.block
-        self._shard_blocks = max(1, source.shard_size // self._block)
+        self._shard_blocks = max(1, _shuffled_shard_size(source) // self._block)
         self._ramp = round_up(source.ramp, self._block) if shuffle == AFTER_RAMP else 0
 
     def indices(self, cycle: int, start: int, stop: int) -> list[int]:

@@ -69,6 +69,11 @@ def concurrency(source: EpisodeSource) -> int:
     return getattr(source, "concurrency", REMOTE_READS if source.remote else 1)
 
 
+def shards_grow(source: EpisodeSource) -> bool:
+    """Whether the source is laid out like a release of format 2, whose later shards are larger than `shard_size`."""
+    return getattr(source, "shards_grow", False)
+
+
 def whole_and_indices(source: EpisodeSource) -> tuple[EpisodeSource, Indices]:
     """The release or live stream behind a source, and which of its episodes the source holds."""
     return (source.whole, source.indices) if isinstance(source, Part) else (source, range(len(source)))
@@ -91,6 +96,7 @@ class Part:
         self.digest, self.generator, self.seed = whole.digest + name, whole.generator, whole.seed
         self.remote, self.concurrency = whole.remote, concurrency(whole)
         self.block, self.shard_size, self.group_size = whole.block, whole.shard_size, whole.group_size
+        self.shards_grow = shards_grow(whole)
         self.ramp = bisect_left(self.indices, whole.ramp)
         self.by_shape: NDArray[np.int64] | None = None  # the order to shuffle from, where blocks are incomplete
         if not isinstance(self.indices, range) or first % whole.block:
@@ -166,7 +172,7 @@ def _matching(release: Release, indices: NDArray[np.int64], where: Callable[[Any
         raise LoaderError('where is a function of ω, such as lambda omega: omega["scm"]["family"] == "hybrid"')
 
     def in_shard(candidates: NDArray[np.int64]) -> NDArray[np.int64]:
-        omegas, kept = release.omegas(int(candidates[0]) // release.shard_size), []
+        omegas, kept = release.omegas(release.shard_of(int(candidates[0]))), []
         for index in candidates.tolist():
             try:
                 kept.append(bool(where(omegas[index])))
@@ -177,6 +183,6 @@ def _matching(release: Release, indices: NDArray[np.int64], where: Callable[[Any
                 ) from error
         return candidates[kept]
 
-    shards = np.split(indices, np.flatnonzero(np.diff(indices // release.shard_size)) + 1)
+    shards = np.split(indices, np.flatnonzero(np.diff(np.searchsorted(release.shard_starts, indices, "right"))) + 1)
     with ThreadPoolExecutor(concurrency(release)) as threads:
         return np.concatenate(list(threads.map(in_shard, shards)))

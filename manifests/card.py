@@ -3,7 +3,7 @@
 import json
 import re
 
-from manifests.schema import Manifest, sha256, shard_manifest_path
+from manifests.schema import Manifest, sha256
 
 _USAGE = {
     "parquet": """\
@@ -33,14 +33,23 @@ def _hash_comment(text: bytes) -> bytes:
     return f"\n<!-- {sha256(text)[:16]} -->\n".encode()
 
 
+def _patterns(paths: list[str]) -> list[str]:
+    """A few globs that match these paths, in order, and none of the later shards that a build may be adding."""
+    last = paths[-1]
+    patterns: dict[str, None] = {}
+    for path in paths[:-1]:
+        prefix = path[: 1 + next(at for at, letter in enumerate(path) if letter != last[at])]
+        patterns[f"{prefix}*{'/*' if prefix.count('/') == 1 else ''}.{path.rpartition('.')[2]}"] = None
+    return [*patterns, last]
+
+
 def _text(manifest: Manifest) -> str:
     name = re.sub(r"[^\w.-]+", "-", manifest.name)  # a recipe's name is the user's text
     if manifest.format == "parquet":
         options, paths = "", [shard.path for shard in manifest.shards]
     else:
-        options = "  field: episodes\n"
-        paths = [shard_manifest_path(number, shard.manifest_sha256) for number, shard in enumerate(manifest.shards)]
-    files = "\n".join(f"    - {path}" for path in paths)
+        options, paths = "  field: episodes\n", [shard.manifest_path for shard in manifest.shards]
+    files = "\n".join(f"    - {pattern}" for pattern in _patterns(paths))
     limits = "".join(f"- {sentence}\n" for sentence in manifest.lacks)
     return f"""\
 ---

@@ -9,6 +9,10 @@ class DamageError(ReleaseError):
     """A file is not what its manifest describes. A build can repair this, but not a failure to reach the file."""
 
 
+class RivalVersionError(ReleaseError):
+    """A racing build has published a version that stores some of the same episodes in other shards."""
+
+
 class MissingFileError(DamageError):
     """Raised with the path of the file."""
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from manifests.codecs import FILES
 from manifests.errors import MissingFileError
-from manifests.schema import Manifest, Shard, index_path
+from manifests.schema import Manifest, Shard
 from manifests.storage import Storage
 
 MOST_FILES_MEASURED = 200_000  # past this, every shard is looked for, but sizes come from evenly spaced folders
@@ -35,7 +35,7 @@ def _incomplete_in_sample(storage: Storage, manifest: Manifest) -> list[int]:
     suffixes, stride = FILES[manifest.format], -(-len(manifest.shards) // MOST_SHARDS_ASKED_FOR)
     shards = list(enumerate(manifest.shards))[::-stride][::-1]
     paths = [shard.path + suffix for _, shard in shards for suffix in suffixes]
-    paths += [index_path(number, shard.index_sha256) for number, shard in shards]
+    paths += [shard.index_path for _, shard in shards]
 
     def size(path: str) -> int:
         try:
@@ -48,26 +48,26 @@ def _incomplete_in_sample(storage: Storage, manifest: Manifest) -> list[int]:
 
 
 def _missing_or_short(storage: Storage, shards: list[tuple[int, Shard]], suffixes: tuple[str, ...]) -> list[int]:
-    sizes = {path: size for folder in _folders(*shards[0]) for path, size in storage.sizes(folder).items()}
+    sizes = {path: size for folder in _folders(shards[0][1]) for path, size in storage.sizes(folder).items()}
     return _not_whole(sizes, shards, suffixes)
 
 
 def _not_whole(sizes: dict[str, int], shards: list[tuple[int, Shard]], suffixes: tuple[str, ...]) -> list[int]:
-    def is_whole(number: int, shard: Shard) -> bool:
+    def is_whole(shard: Shard) -> bool:
         file_sizes = [sizes.get(shard.path + suffix, 0) for suffix in suffixes]
-        has_index = sizes.get(index_path(number, shard.index_sha256), 0) >= _SMALLEST_INDEX_BYTES
+        has_index = sizes.get(shard.index_path, 0) >= _SMALLEST_INDEX_BYTES
         return has_index and all(file_sizes) and sum(file_sizes) >= shard.bytes  # Windows line ends add bytes
 
-    return [number for number, shard in shards if not is_whole(number, shard)]
+    return [number for number, shard in shards if not is_whole(shard)]
 
 
 def _missing(storage: Storage, shards: list[tuple[int, Shard]]) -> list[int]:
-    paths = {f"{folder}/{name}" for folder in _folders(*shards[0]) for name in storage.names(folder)}
-    return [number for number, shard in shards if not {shard.path, index_path(number, shard.index_sha256)} <= paths]
+    paths = {f"{folder}/{name}" for folder in _folders(shards[0][1]) for name in storage.names(folder)}
+    return [number for number, shard in shards if not {shard.path, shard.index_path} <= paths]
 
 
-def _folders(number: int, shard: Shard) -> tuple[str, str]:
-    return _folder(shard.path), _folder(index_path(number, shard.index_sha256))
+def _folders(shard: Shard) -> tuple[str, str]:
+    return _folder(shard.path), _folder(shard.index_path)
 
 
 def _folder(path: str) -> str:

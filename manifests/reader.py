@@ -11,7 +11,7 @@ from manifests.episode import Episode
 from manifests.errors import DamageError
 from manifests.groups import decode_group
 from manifests.invariants import checksum
-from manifests.schema import D, Shard, ShardIndex, Span, Spec, index_path, parse, sha256
+from manifests.schema import MAX_FILE_BYTES, D, Shard, ShardIndex, Span, Spec, parse, sha256
 from manifests.storage import LFS_POINTER, File, Storage
 
 T = TypeVar("T")
@@ -47,8 +47,8 @@ class BufferedRange:
 class ShardReader:
     """Safe to share between threads, but not between processes."""
 
-    def __init__(self, storage: Storage, spec: Spec, number: int, shard: Shard, cache: ReadCache | None = None) -> None:
-        self._storage, self._spec, self._number, self._shard = storage, spec, number, shard
+    def __init__(self, storage: Storage, spec: Spec, shard: Shard, cache: ReadCache | None = None) -> None:
+        self._storage, self._spec, self._shard = storage, spec, shard
         self._cache, self._lock = cache, threading.Lock()
         self._index: ShardIndex | None = None
         self._opened: tuple[ShardIndex, list[File]] | None = None
@@ -88,9 +88,8 @@ class ShardReader:
         """The index, checked against the manifest."""
         if not self._index:
             spec, shard = self._spec, self._shard
-            path = index_path(self._number, shard.index_sha256)
-            index = read_document(self._storage, path, ShardIndex, shard.index_sha256, self._cache)
-            expected = self._number * spec.shard_size, shard.episodes, -(-shard.episodes // spec.group_size)
+            index = read_document(self._storage, shard.index_path, ShardIndex, shard.index_sha256, self._cache)
+            expected = spec.place_of(shard).first, shard.episodes, -(-shard.episodes // spec.group_size)
             if (index.first, len(index.headers), len(index.groups)) != expected:
                 raise self.damage_error("its index describes another shard")
             self._index = index
@@ -104,6 +103,8 @@ class ShardReader:
         for spans in (index.frame, *(group.spans for group in index.groups)):
             if not all(file < len(sizes) and start <= stop <= sizes[file] for file, start, stop in spans):
                 raise self.damage_error("its index points outside it")
+            if sum(stop - start for _, start, stop in spans) > MAX_FILE_BYTES:
+                raise self.damage_error(f"its index asks for over {MAX_FILE_BYTES >> 20} MiB at once")
         frame = self._map(lambda span: checksum(files[span.file].read(span.start, span.stop)), index.frame)
         if frame != index.frame_checksums:
             raise self.damage_error("its metadata fails its checksum")

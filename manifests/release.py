@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import os
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 from manifests.cache import ReadCache, open_cache
@@ -16,7 +18,8 @@ from manifests.storage import Storage
 from manifests.verify import read_shard_manifest
 from manifests.versions import find_manifest, manifest_text, read_manifest, version_path
 
-OPEN_SHARDS = 64  # shards whose index a process keeps; none of them holds a file descriptor
+# A process keeps the indexes of enough shards for both. None of them holds a file descriptor.
+OPEN_SHARDS, OPEN_EPISODES = 64, 1 << 16
 ENDLESS = 2**62  # the length of a sequence of episodes that never runs out
 _GROUPS_PER_READ = 8
 
@@ -63,7 +66,10 @@ class Release(EpisodeSequence):
         self.group_size = self.manifest.group_size
         self.shape_ranges = self.manifest.recipe.get("shape", {})
         self.generator = self.manifest.recipe.get("generator", "oprior")
-        self._reader = functools.lru_cache(OPEN_SHARDS)(self._new_reader)
+        self.shards_grow = self.manifest.format_version > 1
+        sizes = [shard.episodes for shard in self.manifest.shards]
+        self.shard_starts = list(accumulate(sizes, initial=0))  # and last, the release's length
+        self._reader = functools.lru_cache(max(OPEN_SHARDS, OPEN_EPISODES // max(*sizes, 16)))(self._new_reader)
 
     @property
     def ramp(self) -> int:
@@ -75,9 +81,13 @@ class Release(EpisodeSequence):
         """What version 0.1.0 took for the digest in a clone with Windows line ends, and saved in its loader states."""
         return sha256(manifest_text(self.manifest).replace(b"\n", b"\r\n"))
 
+    def shard_of(self, index: int) -> int:
+        """The position, among the manifest's shards, of the one that holds an episode."""
+        return bisect_right(self.shard_starts, index) - 1
+
     def omegas(self, shard: int) -> dict[int, dict[str, Any]]:
         """The ω of a shard's episodes by index, from its manifest. No table is read."""
-        records = read_shard_manifest(self.storage, shard, self.manifest.shards[shard]).episodes
+        records = read_shard_manifest(self.storage, self.manifest.shards[shard]).episodes
         return {record.index: record.omega for record in records}
 
     def read(self, start: int, stop: int) -> list[Episode]:
@@ -86,8 +96,8 @@ class Release(EpisodeSequence):
             raise IndexError(f"episodes {start}:{stop} are outside a release of {len(self):,}")
         episodes = []
         while start < stop:
-            number, offset = divmod(start, self.shard_size)
-            count = min(stop - start, self.shard_size - offset)
+            number = self.shard_of(start)
+            offset, count = start - self.shard_starts[number], min(stop, self.shard_starts[number + 1]) - start
             episodes += self._reader(os.getpid(), number).read(offset, offset + count)
             start += count
         return episodes
@@ -110,7 +120,7 @@ class Release(EpisodeSequence):
 
     def _new_reader(self, _process: int, number: int) -> ShardReader:
         """Cached by process, since a forked child must not share its parent's locks and connections."""
-        return ShardReader(self.storage, self.manifest, number, self.manifest.shards[number], self._cache)
+        return ShardReader(self.storage, self.manifest, self.manifest.shards[number], self._cache)
 
 
 def _reopen(storage: Storage, paths: tuple[str, ...], digest: str, cache: ReadCache | None = None) -> Release:

@@ -8,16 +8,20 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from manifests.errors import DamageError, ReleaseError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_EPISODES = 10**9  # an index has nine digits in a shard's name
 MAX_SHARDS = 500_000
-MAX_SHARD_EPISODES = 4096
-MAX_FILE_BYTES = 256 << 20  # the most that a reader takes from any one file
+MAX_SHARD_EPISODES = 8192
+MAX_SHARD_BYTES = 4 * 10**9  # within what an object store takes in one request
+MAX_FILE_BYTES = 256 << 20  # the most that a reader takes from a file at once
+GROWTH_DIVISOR = 256  # by default, a shard grows to hold this fraction of the episodes before it
 
 Format = Literal["parquet", "zarr"]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Xxh128 = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Size = Annotated[int, Field(ge=0, le=MAX_FILE_BYTES)]
+Offset = Annotated[int, Field(ge=0, le=2 * MAX_SHARD_BYTES)]  # with room, since a shard is cut by an estimate
 ShardSize = Annotated[int, Field(ge=1, le=MAX_SHARD_EPISODES)]
 
 
@@ -26,6 +30,23 @@ class Document(BaseModel):
 
     def encode(self) -> bytes:
         return self.model_dump_json().encode()
+
+
+class Place(NamedTuple):
+    """Which episodes a shard holds. The pieces of a shard that a version's end has cut share their number."""
+
+    number: int
+    first: int
+    stop: int
+
+    @property
+    def indices(self) -> range:
+        return range(self.first, self.stop)
+
+    def data_path(self, digest: str, format: Format) -> str:
+        # A name carries its file's hash, so writers that race write the same bytes or different names.
+        number, first, last = self.number, self.first, self.stop - 1
+        return f"data/{number // 1000:03d}/{number:06d}-{first:09d}-{last:09d}-{digest[:16]}.{format}"
 
 
 class Generator(Document):
@@ -40,7 +61,7 @@ class Generator(Document):
 class Spec(Document):
     """What every version of a release shares. It decides the content of every shard."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     format: Format
     name: str
     seed: Count
@@ -49,8 +70,9 @@ class Spec(Document):
     ordered: bool = Field(description="Whether the episodes follow a curriculum, and so are meant to be read in order.")
     lacks: tuple[str, ...] = Field(description="The guarantees that this generator does not give.")
     block: ShardSize = Field(description="Consecutive episodes that share a shape.")
-    shard_size: ShardSize = Field(description="Episodes in every shard but the last.")
+    shard_size: ShardSize = Field(description="Episodes in each of the first shards, unless `shard_bytes` is set.")
     group_size: ShardSize = Field(description="Episodes in the smallest unit that is read and checked.")
+    shard_bytes: int | None = Field(None, ge=1, le=MAX_SHARD_BYTES, description="The build's `--shard-size`, if any.")
 
     @model_validator(mode="after")
     def _groups_fit(self) -> Self:
@@ -62,29 +84,63 @@ class Spec(Document):
         """The shared fields alone."""
         return Spec(**{name: getattr(self, name) for name in Spec.model_fields})
 
+    def encode(self, indent: int | None = None) -> bytes:
+        """Format 1 keeps to its own fields, since digests of this text are stored."""
+        later_fields = {"shard_bytes", "code"} if self.format_version == 1 else None
+        return self.model_dump_json(indent=indent, exclude=later_fields).encode()
+
     def spec_digest(self) -> str:
         return sha256(self.spec().encode())
 
-    def count_shards(self, episodes: int) -> int:
-        return -(-episodes // self.shard_size)
-
-    def indices(self, shard: int, episodes: int) -> range:
-        """The episodes that a shard holds, in a release of `episodes`."""
-        return range(shard * self.shard_size, min((shard + 1) * self.shard_size, episodes))
+    def place_of(self, shard: "ShardData") -> Place:
+        number, *span, _ = shard.path.rpartition("/")[2].split("-")
+        first = int(span[0]) if span else int(number) * self.shard_size  # format 1 has only a number
+        return Place(int(number), first, first + shard.episodes)
 
 
 class ShardData(Document):
-    path: str = Field(pattern=r"^data/[0-9]{3}/[0-9]{6}-[0-9a-f]{16}\.(parquet|zarr)$")
+    path: str = Field(pattern=r"^data/[0-9]{3}/[0-9]{6}(-[0-9]{9}-[0-9]{9})?-[0-9a-f]{16}\.(parquet|zarr)$")
     episodes: ShardSize
-    bytes: Size
+    bytes: Offset
     sha256: Sha256 = Field(description="Of the Parquet file, or of the Zarr files joined in order of name.")
     index_sha256: Sha256
     content: Xxh128 = Field(description="Digest of the episodes' digests: equal across formats.")
     fingerprint: str = Field(max_length=64, description="Digest of a fixed computation on the generating machine.")
 
+    @property
+    def index_path(self) -> str:
+        return self._path_in("indexes", self.index_sha256)
+
+    def _path_in(self, folder: str, digest: str) -> str:
+        return f"{folder}{self.path.removeprefix('data').rpartition('-')[0]}-{digest[:16]}.json"
+
 
 class Shard(ShardData):
     manifest_sha256: Sha256
+
+    @property
+    def manifest_path(self) -> str:
+        return self._path_in("manifests", self.manifest_sha256)
+
+
+class CodeFile(Document):
+    path: str = Field(
+        pattern=r"^code/[0-9a-f]{16}/(episode_factory-[0-9][0-9a-z.]*-py3-none-any\.whl|requirements\.txt|user\.zip)$"
+    )
+    sha256: Sha256
+
+
+class Code(Document):
+    """What a fresh environment needs to remake a version."""
+
+    python: str = Field(pattern=r"^3\.[0-9]{1,2}$")
+    wheel: CodeFile = Field(description="Episode Factory's source.")
+    requirements: CodeFile = Field(description="The exact version of every library.")
+    user_code: CodeFile | None = Field(description="The source of the plugins and the generator that the recipe names.")
+
+    @property
+    def files(self) -> list[CodeFile]:
+        return [file for file in (self.wheel, self.requirements, self.user_code) if file]
 
 
 class Manifest(Spec):
@@ -92,18 +148,21 @@ class Manifest(Spec):
 
     version: Annotated[int, Field(ge=1)]
     episodes: Annotated[int, Field(ge=1)]
-    content: Sha256 = Field(description="Digest of the shards' content digests: equal across formats.")
+    content: Sha256 = Field(description="Digest of the episodes: equal across formats and shard sizes.")
     rejections: dict[str, Count] = Field(description="Draws that quality control rejected, by reason.")
+    code: Code | None = None
     shards: list[Shard] = Field(max_length=MAX_SHARDS, fail_fast=True)
 
     @model_validator(mode="after")
     def _shards_add_up(self) -> Self:
-        if len(self.shards) != self.count_shards(self.episodes):
-            raise ValueError(f"{len(self.shards):,} shards cannot hold {self.episodes:,} episodes")
-        for number, shard in enumerate(self.shards):
-            expected = len(self.indices(number, self.episodes)), data_path(number, shard.sha256, self.format)
-            if (shard.episodes, shard.path) != expected:
-                raise ValueError(f"the entry for {shard.path} does not describe shard {number}")
+        held = 0
+        for shard in self.shards:
+            place = self.place_of(shard)
+            if place.first != held or not shard.path.endswith(f"-{shard.sha256[:16]}.{self.format}"):
+                raise ValueError(f"the entry for {shard.path} does not describe the shard from episode {held:,} on")
+            held = place.stop
+        if held != self.episodes:
+            raise ValueError(f"its shards hold {held:,} episodes, not {self.episodes:,}")
         return self
 
     @property
@@ -122,7 +181,7 @@ class EpisodeRecord(Document):
 class ShardManifest(Document):
     """Written after a shard's data and index, which it commits."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     spec: Sha256 = Field(description="Digest of the fields that every version of the release shares.")
     shard: ShardData
     rejections: dict[str, Count]
@@ -131,8 +190,8 @@ class ShardManifest(Document):
 
 class Span(NamedTuple):
     file: Annotated[int, Field(ge=0, lt=16)]  # a position in the format's list of files
-    start: Size
-    stop: Size
+    start: Offset
+    stop: Offset
 
 
 class Group(NamedTuple):
@@ -160,7 +219,7 @@ class ShardIndex(Document):
     """Lets a reader fetch and check one group of a shard without touching the others."""
 
     first: Count
-    sizes: list[Size] = Field(max_length=16, description="Of each file of the shard.")
+    sizes: list[Offset] = Field(max_length=16, description="Of each file of the shard.")
     frame: list[Span] = Field(max_length=32, description="The bytes outside every group, such as a footer.")
     frame_checksums: list[Xxh128] = Field(max_length=32)
     mask_padding: int = Field(1, ge=1, le=64, description="Each episode's mask takes a multiple of this many bits.")
@@ -173,23 +232,6 @@ def sha256(*parts: bytes | memoryview) -> str:
     for part in parts:
         digest.update(part)
     return digest.hexdigest()
-
-
-def data_path(number: int, digest: str, format: Format) -> str:
-    return f"data/{_hashed_name(number, digest)}.{format}"
-
-
-def index_path(number: int, digest: str) -> str:
-    return f"indexes/{_hashed_name(number, digest)}.json"
-
-
-def shard_manifest_path(number: int, digest: str) -> str:
-    return f"manifests/{_hashed_name(number, digest)}.json"
-
-
-def _hashed_name(number: int, digest: str) -> str:
-    # A name carries its file's hash, so writers that race write the same bytes or different names.
-    return f"{number // 1000:03d}/{number:06d}-{digest[:16]}"
 
 
 D = TypeVar("D", bound=Document)

@@ -1,19 +1,21 @@
 """Where a release lives. Paths are relative to its root, and every failure is a ReleaseError that names one."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from manifests.errors import DamageError, MissingFileError, ReleaseError
 from manifests.schema import MAX_FILE_BYTES
 
 PARTIAL_FOLDER = ".partial"
+CHUNK_BYTES = 1 << 20
 LFS_POINTER = b"version https://git-lfs"  # how the stand-in for a file that Git LFS has not fetched starts
 
 
@@ -21,6 +23,15 @@ class File(Protocol):
     size: int
 
     def read(self, start: int, stop: int) -> bytes | memoryview: ...
+
+
+def sha256_of(files: Iterable[File], chunk_bytes: int = CHUNK_BYTES) -> str:
+    """Of the files joined, read a chunk at a time."""
+    digest = hashlib.sha256()
+    for file in files:
+        for start in range(0, file.size, chunk_bytes):
+            digest.update(file.read(start, min(start + chunk_bytes, file.size)))
+    return digest.hexdigest()
 
 
 class Storage(ABC):
@@ -41,7 +52,15 @@ class Storage(ABC):
         """Make the whole file appear at once. A durable one also survives a power cut."""
 
     @abstractmethod
+    def write_large(self, path: str, source: BinaryIO) -> None:
+        """As `write`, for all of an open file of up to some gigabytes. It is never held in memory whole."""
+
+    @abstractmethod
     def delete(self, path: str) -> None: ...
+
+    def delete_folder(self, folder: str) -> None:
+        for path in self.sizes(folder):
+            self.delete(path)
 
     @abstractmethod
     def names(self, folder: str = "") -> list[str]:
@@ -124,6 +143,16 @@ class LocalStorage(Storage):
         return _LocalFile(self.root / path)
 
     def write(self, path: str, data: bytes | memoryview, durable: bool = False) -> None:
+        self._write(path, lambda file: file.write(data), durable)
+
+    def write_large(self, path: str, source: BinaryIO) -> None:
+        def copy(file: BinaryIO) -> None:
+            source.seek(0)
+            shutil.copyfileobj(source, file, CHUNK_BYTES)
+
+        self._write(path, copy, durable=False)
+
+    def _write(self, path: str, fill: Callable[[BinaryIO], object], durable: bool) -> None:
         target, partial = self.root / path, self.root / PARTIAL_FOLDER / uuid.uuid4().hex
         with _as_release_error("write", target):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -131,7 +160,7 @@ class LocalStorage(Storage):
                 try:
                     partial.parent.mkdir(exist_ok=True)
                     with partial.open("wb") as file:
-                        file.write(data)
+                        fill(file)
                         if durable:
                             file.flush()
                             os.fsync(file.fileno())
@@ -146,6 +175,10 @@ class LocalStorage(Storage):
     def delete(self, path: str) -> None:
         with _as_release_error("delete", self.root / path):
             (self.root / path).unlink(missing_ok=True)
+
+    def delete_folder(self, folder: str) -> None:
+        with _as_release_error("delete", self.root / folder), contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.root / folder)
 
     def names(self, folder: str = "") -> list[str]:
         if self.root.is_file():

@@ -1,52 +1,49 @@
 """Checks stored shards against their manifests. Nothing here needs the generator."""
 
-import hashlib
 from collections.abc import Iterator
 
+from manifests.content import shard_content
 from manifests.episode import Episode
 from manifests.errors import DamageError
 from manifests.invariants import content_digest, violation
 from manifests.reader import BufferedRange, ShardReader, read_document
-from manifests.schema import Shard, ShardManifest, Spec, shard_manifest_path
-from manifests.storage import Storage
-from manifests.writer import shard_content
+from manifests.schema import Shard, ShardManifest, Spec
+from manifests.storage import Storage, sha256_of
 
-_HASH_CHUNK_BYTES = 1 << 20
+_REQUEST_BYTES = 64 << 20  # a remote shard up to this size is fetched once, and a larger one in parts
+_GROUPS_PER_READ = 16
 
 
-def read_shard_manifest(storage: Storage, number: int, shard: Shard) -> ShardManifest:
-    path = shard_manifest_path(number, shard.manifest_sha256)
+def read_shard_manifest(storage: Storage, shard: Shard) -> ShardManifest:
+    path = shard.manifest_path
     manifest = read_document(storage, path, ShardManifest, shard.manifest_sha256)
     if dict(manifest.shard) | {"manifest_sha256": shard.manifest_sha256} != dict(shard):
         raise DamageError(f"{storage.locate(path)} and the release's manifest disagree about {shard.path}")
     return manifest
 
 
-def open_intact(storage: Storage, spec: Spec, number: int, shard: Shard) -> ShardReader:
+def open_intact(storage: Storage, spec: Spec, shard: Shard) -> ShardReader:
     """Raises DamageError unless all of a shard's data and index are as they were written."""
-    reader = ShardReader(storage, spec, number, shard)
+    reader = ShardReader(storage, spec, shard)
     files = reader.open_files()
-    if storage.remote:
+    if storage.remote and shard.bytes <= _REQUEST_BYTES:
         files = [BufferedRange.of(file, 0, file.size) for file in files]
-    digest = hashlib.sha256()
-    for file in files:
-        for start in range(0, file.size, _HASH_CHUNK_BYTES):
-            digest.update(file.read(start, min(start + _HASH_CHUNK_BYTES, file.size)))
-    if digest.hexdigest() != shard.sha256:
+    if (sha256_of(files, _REQUEST_BYTES) if storage.remote else sha256_of(files)) != shard.sha256:
         raise reader.damage_error("its SHA-256 is not the one in the manifest")
     reader.read_from(files)
     return reader
 
 
-def audit_shard(storage: Storage, spec: Spec, number: int, shard: Shard) -> tuple[list[str], dict[str, int] | None]:
+def audit_shard(storage: Storage, spec: Spec, shard: Shard) -> tuple[list[str], dict[str, int] | None]:
     """Everything that is wrong with a shard, and its rejection counts if they can be read."""
     problems, manifest = [], None
     try:
-        manifest = read_shard_manifest(storage, number, shard)
+        manifest = read_shard_manifest(storage, shard)
     except DamageError as error:
         problems.append(str(error))
     try:
-        reader, size = open_intact(storage, spec, number, shard), spec.group_size
+        reader, size = open_intact(storage, spec, shard), spec.group_size
+        size *= _GROUPS_PER_READ if size > 1 else 1  # a group of one means large tables
         groups = (reader.read(start, min(start + size, shard.episodes)) for start in range(0, shard.episodes, size))
         found = _episode_problems((episode for group in groups for episode in group), spec, shard, manifest)
         problems += [f"{storage.locate(shard.path)}: {problem}" for problem in found]
@@ -71,5 +68,5 @@ def _episode_problems(
             yield f"episode {episode.index} does not share its block's rows, split and task"
         if manifest and (not record or (record.digest, record.attempt) != (digests[-1], episode.attempt)):
             yield f"episode {episode.index} is not the one in the shard's manifest"
-    if shard_content(digests) != shard.content:
+    if shard_content(spec, spec.place_of(shard).first, digests) != shard.content:
         yield "its content digest is not the one in the manifest"

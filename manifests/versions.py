@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from manifests.card import dataset_card, is_edited
-from manifests.errors import DamageError, MissingFileError, ReleaseError
+from manifests.content import release_content
+from manifests.errors import DamageError, MissingFileError, ReleaseError, RivalVersionError
+from manifests.leftovers import find_leftovers
 from manifests.locations import open_storage
-from manifests.schema import Manifest, Shard, Spec, parse, sha256
+from manifests.schema import Code, Manifest, Spec, parse, sha256
 from manifests.storage import Storage
 from manifests.writer import Receipt
 
@@ -79,14 +81,10 @@ def version_path(manifest: Manifest) -> str:
     return Version(manifest.episodes, manifest.version).path
 
 
-def release_content(shards: Iterable[Shard]) -> str:
-    return sha256("".join(shard.content for shard in shards).encode())
-
-
-def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt]) -> Manifest:
+def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt], code: Code | None = None) -> Manifest:
     """Commit stored shards as a version, unless a version of that size is there already."""
     shards, rejections = [], Counter[str]()
-    for receipt in sorted(receipts, key=lambda receipt: receipt.number):
+    for receipt in sorted(receipts, key=lambda receipt: receipt.place.first):
         shards.append(receipt.shard)
         rejections.update(receipt.rejections)
     episodes, versions = sum(shard.episodes for shard in shards), list_versions(storage)
@@ -97,17 +95,62 @@ def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt]) -> Manife
             **dict(spec.spec()),
             version=version.number if version else 1 + max((entry.number for entry in versions), default=0),
             episodes=episodes,
-            content=release_content(shards),
+            content=release_content(spec, shards),
             rejections=dict(sorted(rejections.items())),
+            code=code,
             shards=shards,
         )
-        storage.write(version_path(manifest), manifest_text(manifest), durable=True)
+        if not _add_version(storage, manifest):
+            _remove_leftovers(storage, None)
+            raise RivalVersionError(f"another version of {storage.locate()} holds these episodes in other shards")
+    _remove_leftovers(storage, manifest)
     copy_newest_to_root(storage)
     return manifest
 
 
+def _add_version(storage: Storage, manifest: Manifest) -> bool:
+    """Of two rivals that write at once, at least one sees the other when it looks again, and withdraws."""
+    if _has_rival(storage, manifest):
+        return False
+    storage.write(version_path(manifest), manifest_text(manifest), durable=True)
+    if withdrawn := _has_rival(storage, manifest):
+        storage.delete(version_path(manifest))
+    return not withdrawn
+
+
+def _has_rival(storage: Storage, manifest: Manifest) -> bool:
+    """Each version must start with all the shards of the one before it."""
+    versions = list_versions(storage)
+    smaller = [version for version in versions if version.episodes < manifest.episodes]
+    larger = [version for version in versions if version.episodes > manifest.episodes]
+    neighbours = _valid_manifests(storage, smaller[-1:] + larger[:1])
+    return any(
+        ours != theirs for other in neighbours for ours, theirs in zip(manifest.shards, other.shards, strict=False)
+    )
+
+
+def _remove_leftovers(storage: Storage, known: Manifest | None) -> None:
+    """Delete the shards that repeat published episodes and that no version lists. `known` need not be read again."""
+    versions = list_versions(storage)
+    if not versions or not find_leftovers(storage, versions[-1].episodes, _listed_paths([known] if known else [])):
+        return
+    manifests = _valid_manifests(storage, versions)
+    if len(manifests) == len(versions):  # a damaged version might list anything
+        for path in find_leftovers(storage, versions[-1].episodes, _listed_paths(manifests)):
+            (storage.delete_folder if path.endswith(".zarr") else storage.delete)(path)
+
+
+def _valid_manifests(storage: Storage, versions: list[Version]) -> list[Manifest]:
+    return [manifest for version in versions if (manifest := read_manifest_if_valid(storage, version.path))]
+
+
+def _listed_paths(manifests: list[Manifest]) -> set[str]:
+    shards = (shard for manifest in manifests for shard in manifest.shards)
+    return {path for shard in shards for path in (shard.path, shard.index_path, shard.manifest_path)}
+
+
 def manifest_text(manifest: Manifest) -> bytes:
-    return manifest.model_dump_json(indent=1).encode() + b"\n"
+    return manifest.encode(indent=1) + b"\n"
 
 
 def copy_newest_to_root(storage: Storage) -> None:

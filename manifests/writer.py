@@ -1,4 +1,4 @@
-"""Validates episodes and encodes them as a shard, wholly in memory, before anything is stored."""
+"""Validates episodes and encodes them as a whole shard, before anything is stored."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,26 +9,27 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from manifests import codecs
+from manifests.content import shard_content
 from manifests.episode import Episode
 from manifests.errors import ReleaseError
 from manifests.groups import decode_group, header_of
 from manifests.invariants import checksum, content_digest, violation
 from manifests.schema import (
+    MAX_FILE_BYTES,
     EpisodeRecord,
     Group,
     Header,
+    Place,
     Shard,
     ShardData,
     ShardIndex,
     ShardManifest,
     Span,
     Spec,
-    data_path,
-    index_path,
     sha256,
-    shard_manifest_path,
 )
-from manifests.storage import Storage
+from manifests.spool import Spool
+from manifests.storage import Storage, sha256_of
 
 # Checking and encoding are much faster when generating does not push them out of the CPU's caches between calls.
 # Large tables, which have groups of one, go one at a time.
@@ -40,7 +41,7 @@ Draw = tuple[Episode, list[str]]  # an episode, and why each earlier attempt at 
 class Receipt(NamedTuple):
     """All that the release's manifest needs to know of a stored shard."""
 
-    number: int
+    place: Place
     shard: Shard
     rejections: dict[str, int]
 
@@ -48,50 +49,48 @@ class Receipt(NamedTuple):
 @dataclass(frozen=True)
 class EncodedShard:
     receipt: Receipt
-    files: dict[str, bytes | memoryview]  # the shard's manifest is last, since it commits the others
+    files: dict[str, Spool]  # the shard's manifest is last, since it commits the others
 
     def store(self, storage: Storage) -> Receipt:
-        for path, data in self.files.items():
-            storage.write(path, data)
+        for path, file in self.files.items():
+            file.store(storage, path)
         return self.receipt
 
 
-def encode_shard(spec: Spec, number: int, draws: Iterable[Draw], fingerprint: str) -> EncodedShard:
+def encode_shard(spec: Spec, place: Place, draws: Iterable[Draw], fingerprint: str) -> EncodedShard:
     """Takes a few groups of `draws` at a time, so the episodes are never all held beside their encoding."""
-    recorder = _EpisodeRecorder(spec, number)
+    recorder = _EpisodeRecorder(spec, place.first)
     encoded = codecs.encode(spec.format, recorder.groups(draws))
     index = _build_index(encoded, recorder).encode()
-    digest = sha256(*encoded.files)
+    digest = sha256_of(encoded.files)
     data = ShardData(
-        path=data_path(number, digest, spec.format),
+        path=place.data_path(digest, spec.format),
         episodes=len(recorder.records),
-        bytes=sum(map(len, encoded.files)),
+        bytes=sum(file.size for file in encoded.files),
         sha256=digest,
         index_sha256=sha256(index),
-        content=shard_content(recorder.digests),
+        content=shard_content(spec, place.first, recorder.digests),
         fingerprint=fingerprint,
     )
     rejections = dict(sorted(recorder.rejections.items()))
     empty = ShardManifest(spec=spec.spec_digest(), shard=data, rejections=rejections, episodes=[]).encode()
     manifest = empty.removesuffix(b"]}") + b",".join(recorder.records) + b"]}"
+    if len(manifest) > MAX_FILE_BYTES:
+        raise ReleaseError(f"the ω of {data.episodes:,} episodes overfills a shard: give a smaller --shard-size")
     shard = Shard(**dict(data), manifest_sha256=sha256(manifest))
-    files: dict[str, bytes | memoryview] = {
+    files = {
         **{data.path + name: file for name, file in zip(codecs.FILES[spec.format], encoded.files, strict=True)},
-        index_path(number, shard.index_sha256): index,
-        shard_manifest_path(number, shard.manifest_sha256): manifest,
+        shard.index_path: Spool(index),
+        shard.manifest_path: Spool(manifest),
     }
-    return EncodedShard(Receipt(number, shard, rejections), files)
-
-
-def shard_content(digests: Iterable[str]) -> str:
-    return checksum("".join(digests).encode())
+    return EncodedShard(Receipt(place, shard, rejections), files)
 
 
 class _EpisodeRecorder:
     """Checks and records each episode on its way to the codec."""
 
-    def __init__(self, spec: Spec, number: int) -> None:
-        self.spec, self.first = spec, number * spec.shard_size
+    def __init__(self, spec: Spec, first: int) -> None:
+        self.spec, self.first = spec, first
         # Held as JSON: a shard's parsed graphs are so many objects that they set off full garbage collections.
         self.records: list[bytes] = []
         self.digests: list[str] = []
@@ -119,7 +118,7 @@ class _EpisodeRecorder:
 
 def _build_index(encoded: codecs.Encoded, recorder: _EpisodeRecorder) -> ShardIndex:
     groups = [Group(checksum(_join(encoded, placement.spans)), *placement) for placement in encoded.placements]
-    sizes = list(map(len, encoded.files))
+    sizes = [file.size for file in encoded.files]
     frame = _spans_outside_groups(sizes, groups)
     index = ShardIndex(
         first=recorder.first,
@@ -141,11 +140,11 @@ def _check_round_trip(encoded: codecs.Encoded, index: ShardIndex, recorder: _Epi
     for decoded in decode_group(data, index, position, spec.group_size):
         record = EpisodeRecord.model_validate_json(recorder.records[decoded.index - index.first])
         if (content_digest(decoded), decoded.omega) != (record.digest, record.omega):
-            raise ReleaseError(f"the installed {spec.format} library does not store values as format 1 requires")
+            raise ReleaseError(f"the installed {spec.format} library does not store values as the format requires")
 
 
 def _join(encoded: codecs.Encoded, spans: list[Span]) -> bytes | memoryview:
-    parts = [encoded.files[file][start:stop] for file, start, stop in spans]
+    parts = [encoded.files[file].read(start, stop) for file, start, stop in spans]
     return parts[0] if len(parts) == 1 else b"".join(parts)
 
 

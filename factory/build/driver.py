@@ -5,18 +5,19 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import Scheduler, SchedulerError, open_scheduler
 from factory.build.folder import refuse_another_generator, reserve_folder, spec_path
-from factory.build.plan import Plan, plan_release
+from factory.build.plan import Plan, count_episodes, plan_release
 from factory.build.provenance import worker_environment
 from factory.build.tasks import Build, PlannedShard, check_node, find_shard, make_shard, mixed_numerics
 from factory.errors import FactoryError
 from factory.words import size
-from manifests.schema import Format, Manifest
+from manifests.errors import RivalVersionError
+from manifests.schema import FORMAT_VERSION, Format, Manifest
 from manifests.versions import SPECS, list_versions, publish, version_path
 from manifests.writer import Receipt
 
@@ -46,6 +47,7 @@ def build_release(
     format: Format = "parquet",
     workers: int | None = None,
     *,
+    shard_bytes: int | None = None,
     ray: str | None = None,
     allow_mixed_numerics: bool = False,
     progress: Progress = quiet,
@@ -59,11 +61,13 @@ def build_release(
         seed: With the recipe, this decides every episode.
         format: "parquet" or "zarr".
         workers: Shards made at a time. By default, one per usable core.
+        shard_bytes: About the most that a shard holds. By default, shards start small and grow with the release.
         ray: "local", "auto" or HOST:PORT to run on Ray. By default RAY_ADDRESS, or else a pool on this machine.
         allow_mixed_numerics: Let machines whose arithmetic differs share the release.
         progress: Called with a stage's name, and its episodes done and in all.
     """
-    return run_plan(plan_release(recipe, n, out, seed, format), workers, ray, allow_mixed_numerics, progress)
+    plan = plan_release(recipe, n, out, seed, format, shard_bytes=shard_bytes)
+    return run_plan(plan, workers, ray, allow_mixed_numerics, progress)
 
 
 def run_plan(
@@ -74,23 +78,33 @@ def run_plan(
     progress: Progress = quiet,
 ) -> Summary:
     started, storage = time.monotonic(), plan.storage
-    build = Build(storage, plan.spec, plan.episodes, plan.recipe.model_dump_json(), spec_path(plan.spec))
+    build = Build(storage, plan.spec, plan.recipe.model_dump_json(), spec_path(plan.spec))
     with scheduling(workers, ray, worker_environment(plan.recipe)) as scheduler:
         receipts, to_make = _find_stored_shards(scheduler, build, plan, progress)
         if to_make:
             _check_can_generate(plan, to_make)
-        total, done = sum(len(plan.indices(shard.number)) for shard in to_make), 0
+        total, done = count_episodes([shard.place for shard in to_make]), 0
         with reserve_folder(storage, plan.spec, plan.folder):
             if to_make:
                 progress("Generating", done, total)
-                fingerprints = _check_nodes(scheduler, build, plan.indices(to_make[0].number)[0])
+                fingerprints = _check_nodes(scheduler, build, to_make[0].place.first)
                 if not allow_mixed_numerics and not all(shard.published for shard in to_make):
                     build = build._replace(fingerprint=_one_fingerprint(fingerprints, receipts))
             for receipt in scheduler.map(partial(make_shard, build), to_make):
                 receipts.append(receipt)
                 done += receipt.shard.episodes
                 progress("Generating", done, total)
-            manifest = publish(storage, plan.spec, receipts)
+            try:
+                manifest = publish(storage, plan.spec, receipts)
+            except RivalVersionError:
+                if all(version.episodes in plan.folder.version_sizes for version in list_versions(storage)):
+                    raise  # nothing is new, so another plan would be the same
+                manifest = None
+    if not manifest:  # only the shard in which the rival's version ends has to be made again
+        summary = run_plan(plan.again(), workers, ray, allow_mixed_numerics, progress)
+        return replace(
+            summary, generated=min(done + summary.generated, plan.episodes), seconds=time.monotonic() - started
+        )
     storage.remove_partial_files()
     newest = list_versions(storage)[-1].episodes == manifest.episodes
     return Summary(storage.locate("" if newest else version_path(manifest)), manifest, done, time.monotonic() - started)
@@ -111,23 +125,25 @@ def _find_stored_shards(
     scheduler: Scheduler, build: Build, plan: Plan, progress: Progress
 ) -> tuple[list[Receipt], list[PlannedShard]]:
     """The shards that are stored and intact, and those left to make."""
-    published, manifests = dict(enumerate(plan.folder.published)), plan.folder.shard_manifests
-    planned = [PlannedShard(number, published.get(number), manifests.get(number, [])) for number in range(plan.shards)]
+    published, manifests = plan.folder.published, plan.folder.shard_manifests
+    planned = [PlannedShard(place, published.get(place), manifests.get(place, [])) for place in plan.shards]
     stored = [shard for shard in planned if shard.published or shard.shard_manifests]
-    receipts, total, done = {}, sum(len(plan.indices(shard.number)) for shard in stored), 0
+    receipts, total, done = {}, count_episodes([shard.place for shard in stored]), 0
     for found in scheduler.map(partial(find_shard, build), stored):
         if isinstance(found, Receipt):
-            receipts[found.number] = found
-        done += len(plan.indices(found.number))
+            receipts[found.place] = found
+        done += len(found.place.indices)
         progress("Checking", done, total)
-    return list(receipts.values()), [shard for shard in planned if shard.number not in receipts]
+    return list(receipts.values()), [shard for shard in planned if shard.place not in receipts]
 
 
 def _check_can_generate(plan: Plan, to_make: list[PlannedShard]) -> None:
     plan.recipe.maker.check_installed()
     refuse_another_generator(plan.storage, plan.spec, plan.spec.model_copy(update={"generator": plan.generator}))
+    if plan.spec.format_version != FORMAT_VERSION:
+        raise FactoryError(f"{plan.storage.locate()} is in format 1, which is only read now: choose another folder")
     free = plan.storage.free_bytes()
-    if free is not None and (needed := plan.estimate_bytes([shard.number for shard in to_make])) > free:
+    if free is not None and (needed := plan.estimate_bytes([shard.place for shard in to_make])) > free:
         raise FactoryError(f"this build needs about {size(needed)}, and {plan.storage.locate()} has {size(free)} free")
 
 
@@ -145,7 +161,7 @@ def _check_nodes(scheduler: Scheduler, build: Build, episode: int) -> dict[str, 
 
 def _one_fingerprint(nodes: dict[str, str], stored: list[Receipt]) -> str | None:
     fingerprints = {f"node {name}": fingerprint for name, fingerprint in nodes.items()}
-    fingerprints |= {f"stored shard {receipt.number}": receipt.shard.fingerprint for receipt in stored}
+    fingerprints |= {f"stored shard {receipt.place.number}": receipt.shard.fingerprint for receipt in stored}
     if len(set(fingerprints.values())) > 1:
         raise mixed_numerics(fingerprints)
     return next(iter(fingerprints.values()), None)

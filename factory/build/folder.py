@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from factory.build.provenance import differences, generator_differences, listed, recipe_differences, unused_plugin_parts
 from factory.errors import FactoryError
 from manifests.errors import DamageError, ReleaseError
-from manifests.schema import Manifest, Shard, Spec, parse
+from manifests.leftovers import stored_files
+from manifests.schema import Manifest, Place, Shard, Spec, parse
 from manifests.storage import PARTIAL_FOLDER, Storage
 from manifests.versions import MANIFEST, SPECS, list_versions, manifest_text, read_manifest_if_valid, version_path
 
@@ -21,9 +22,15 @@ class Folder:
     """What a build finds at its output location."""
 
     spec: Spec | None = None  # None if no build has left a valid one
-    published: list[Shard] = field(default_factory=list)  # the wanted shards that a finished version has fixed
-    shard_manifests: dict[int, list[str]] = field(default_factory=dict)  # their paths, by shard
+    finished: Manifest | None = None  # the version of the wanted size, or else the one that it would follow
+    version_sizes: list[int] = field(default_factory=list)
+    shard_manifests: dict[Place, list[str]] = field(default_factory=dict)  # their paths
     lost_version: Manifest | None = None  # manifest.json, if its copy under versions/ is missing or damaged
+
+    @property
+    def published(self) -> dict[Place, Shard]:
+        """The wanted shards that a finished version has fixed."""
+        return {self.finished.place_of(shard): shard for shard in self.finished.shards} if self.finished else {}
 
 
 def read_folder(storage: Storage, wanted: Spec, episodes: int) -> Folder:
@@ -46,11 +53,10 @@ def read_folder(storage: Storage, wanted: Spec, episodes: int) -> Folder:
         both = f"{storage.locate(MANIFEST)} and {version_path(newest)}"
         raise FactoryError(f"{both} should be the same: delete the one that was changed, and run this again")
     spec = (versioned or newest or specs[0]).spec()  # an editor may have reordered the keys of manifest.json
-    finished = _nearest_version(storage, episodes, newest)
-    published = [] if not finished else finished.shards
-    if finished and finished.episodes < episodes:
-        published = published[: finished.episodes // spec.shard_size]
-    return Folder(spec, published, _list_shard_manifests(storage), None if versioned else newest)
+    versions = {version.episodes: version.path for version in list_versions(storage)}
+    finished = _nearest_version(storage, versions, episodes, newest)
+    sizes = [*versions, *([newest.episodes] if newest else [])]
+    return Folder(spec, finished, sizes, _list_shard_manifests(storage), None if versioned else newest)
 
 
 @contextlib.contextmanager
@@ -60,7 +66,7 @@ def reserve_folder(storage: Storage, spec: Spec, folder: Folder) -> Iterator[Non
     try:
         if spec not in read_specs(storage):
             storage.write(path, spec.encode(), durable=True)
-        for other in [] if folder.published else read_specs(storage):
+        for other in [] if folder.finished else read_specs(storage):
             _refuse_if_different(storage, list(differences(other.model_dump(), spec.model_dump())))
         reserved = True
         if folder.lost_version:
@@ -89,7 +95,8 @@ def refuse_another_generator(storage: Storage, recorded: Spec, here: Spec) -> No
 def _refuse_another_release(storage: Storage, recorded: Spec, wanted: Spec) -> None:
     if recorded.generator.prior_version != wanted.generator.prior_version:
         refuse_another_generator(storage, recorded, wanted)
-    old, new = (spec.model_dump(include={"format", "seed"}) for spec in (recorded, wanted))
+    compared = {"format", "seed", "shard_bytes"} if wanted.shard_bytes else {"format", "seed"}
+    old, new = (spec.model_dump(include=compared) for spec in (recorded, wanted))
     changes = recipe_differences(recorded.recipe, wanted.recipe)
     if changes and wanted.recipe.get("plugins"):
         from factory.recipes import parse_recipe
@@ -116,9 +123,9 @@ def read_specs(storage: Storage) -> list[Spec]:
     return specs
 
 
-def _nearest_version(storage: Storage, episodes: int, newest: Manifest | None) -> Manifest | None:
-    """The finished version of this size, or else the one that it would follow."""
-    versions = {version.episodes: version.path for version in list_versions(storage)}
+def _nearest_version(
+    storage: Storage, versions: dict[int, str], episodes: int, newest: Manifest | None
+) -> Manifest | None:
     sizes = versions.keys() | ({newest.episodes} if newest else set())
     if not sizes:
         return None
@@ -131,10 +138,8 @@ def _nearest_version(storage: Storage, episodes: int, newest: Manifest | None) -
     return newest if newest and newest.episodes == size else read_manifest_if_valid(storage, versions[size])
 
 
-def _list_shard_manifests(storage: Storage) -> dict[int, list[str]]:
+def _list_shard_manifests(storage: Storage) -> dict[Place, list[str]]:
     paths = defaultdict(list)
-    for folder in filter(str.isdecimal, storage.names("manifests")):
-        for name in storage.names(f"manifests/{folder}"):
-            if found := re.fullmatch(r"([0-9]{6})-[0-9a-f]{16}\.json", name):
-                paths[int(found[1])].append(f"manifests/{folder}/{name}")
+    for place, path in stored_files(storage, "manifests"):
+        paths[place].append(path)
     return paths

@@ -12,7 +12,7 @@ from numbers import Integral
 from typing import Any
 
 from cluster import Pool, usable_cpus
-from factory.build.plan import choose_layout
+from factory.build.layout import choose_layout
 from factory.build.provenance import generator_identity, user_sources, worker_environment
 from factory.build.tasks import load_on_node
 from factory.errors import FactoryError
@@ -90,6 +90,7 @@ class LiveStream(EpisodeSequence):
     """
 
     remote = True  # a read waits for another process
+    shards_grow = True
     prior_version = PRIOR_VERSION
 
     def __init__(self, recipe: Recipe, length: int, seed: int, workers: int) -> None:

@@ -7,8 +7,8 @@ from factory.build.plan import plan_release
 from factory.build.verify import reasons_to_differ, recorded_recipe
 from factory.errors import FactoryError
 from factory.prior.identity import PRIOR_VERSION
-from factory.words import count
 from manifests import open_release
+from manifests.content import release_content
 from manifests.schema import Format
 
 
@@ -41,23 +41,19 @@ def rebuild_release(
             f"the generator differs (the release's prior_version is {made_by.prior_version}, not {PRIOR_VERSION}): "
             f"install episode-factory {made_by.package_version} to remake it"
         )
-    layout = original.shard_size, original.group_size
     recipe = recorded_recipe(original, trust_code)
     if recipe.shape.block != original.block:
         raise FactoryError(f"the manifest has been edited: its block is {original.block}, and its recipe's is not")
-    plan = plan_release(recipe, original.episodes, out, original.seed, format or original.format, layout)
+    n, seed, format = original.episodes, original.seed, format or original.format
+    plan = plan_release(recipe, n, out, seed, format, shard_bytes=original.shard_bytes, original=original)
     summary = run_plan(plan, workers, ray, allow_mixed_numerics, progress)
 
     remade = summary.manifest
     made_on, remade_on = ({shard.fingerprint for shard in side.shards} for side in (original, remade))
     reasons = reasons_to_differ(original.generator, remade.generator, made_on, remade_on)
-    unequal = sum(old.content != new.content for old, new in zip(original.shards, remade.shards, strict=False))
-    if unequal or remade.content != original.content:
+    if not remade.content == original.content == release_content(original, original.shards):
         cause = (
             " and ".join(reasons) or "the generator and numeric fingerprint are the same, so was the manifest edited?"
         )
-        raise FactoryError(
-            f"{summary.uri} is a sound release but not the same one, with other content in "
-            f"{unequal:,} of {count(len(remade.shards), 'shard')}: {cause}"
-        )
+        raise FactoryError(f"{summary.uri} is a sound release but not the same one: {cause}")
     return summary, reasons

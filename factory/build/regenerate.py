@@ -28,8 +28,8 @@ def regenerate(storage: Storage, spec: Spec, recipe_json: str, wanted: tuple[int
     from factory.prior.pipeline import generate
 
     index, shard = wanted
-    number, offset = divmod(index, spec.shard_size)
-    [stored] = ShardReader(storage, spec, number, shard).read(offset, offset + 1)
+    offset = index - spec.place_of(shard).first
+    [stored] = ShardReader(storage, spec, shard).read(offset, offset + 1)
     recipe, generator = load_on_node(recipe_json, index)
     fresh, _ = generate(recipe, spec.seed, index)
     return Comparison(index, likeness(stored, fresh), generator, numeric_fingerprint())

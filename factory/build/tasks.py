@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from factory.build.provenance import generator_differences, generator_identity, listed
 from factory.errors import FactoryError
 from manifests.errors import DamageError, MissingFileError
-from manifests.schema import Generator, Shard, ShardManifest, Spec, parse, sha256, shard_manifest_path
+from manifests.schema import Generator, Place, Shard, ShardManifest, Spec, parse, sha256
 from manifests.storage import Storage
 from manifests.verify import open_intact, read_shard_manifest
 from manifests.writer import Receipt, encode_shard
@@ -23,14 +23,13 @@ class Build(NamedTuple):
 
     storage: Storage
     spec: Spec
-    episodes: int
     recipe: str  # as JSON, so that a node without its plugins can say so
     marker: str = ""  # a file that the driver wrote, and that a node must see
     fingerprint: str | None = None  # what a node's must be; None allows any
 
 
 class PlannedShard(NamedTuple):
-    number: int
+    place: Place
     published: Shard | None  # what this shard must be, if a finished version lists it
     shard_manifests: list[str]  # the paths of those that earlier runs left for it
 
@@ -96,32 +95,31 @@ def find_shard(build: Build, planned: PlannedShard) -> Receipt | PlannedShard:
     """The receipt of an intact shard that an earlier run stored, or else `planned` back."""
     for path in [""] if planned.published else planned.shard_manifests:
         with contextlib.suppress(DamageError):
-            shard = planned.published or _recorded_shard(build, planned.number, path)
-            manifest = read_shard_manifest(build.storage, planned.number, shard)
-            open_intact(build.storage, build.spec, planned.number, shard)
-            return Receipt(planned.number, shard, manifest.rejections)
+            shard = planned.published or _recorded_shard(build, planned.place, path)
+            manifest = read_shard_manifest(build.storage, shard)
+            open_intact(build.storage, build.spec, shard)
+            return Receipt(planned.place, shard, manifest.rejections)
     return planned
 
 
-def _recorded_shard(build: Build, number: int, path: str) -> Shard:
-    text = build.storage.read(path)
-    manifest, digest = parse(ShardManifest, text, path), sha256(text)
-    episodes = len(build.spec.indices(number, build.episodes))
-    wanted = shard_manifest_path(number, digest), build.spec.spec_digest(), episodes
-    if (path, manifest.spec, manifest.shard.episodes) != wanted:
-        raise DamageError(f"{path} does not describe shard {number} of this build")
-    return Shard(**dict(manifest.shard), manifest_sha256=digest)
+def _recorded_shard(build: Build, place: Place, path: str) -> Shard:
+    text = build.storage.read_text(path)
+    manifest = parse(ShardManifest, text, path)
+    shard = Shard(**dict(manifest.shard), manifest_sha256=sha256(text))
+    if (shard.manifest_path, manifest.spec, build.spec.place_of(shard)) != (path, build.spec.spec_digest(), place):
+        raise DamageError(f"{path} does not describe a shard of this build")
+    return shard
 
 
 def make_shard(build: Build, planned: PlannedShard) -> Receipt:
-    spec, published, indices = build.spec, planned.published, build.spec.indices(planned.number, build.episodes)
+    spec, published, indices = build.spec, planned.published, planned.place.indices
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
     fingerprint = check_node(build._replace(fingerprint=None) if published else build, indices[0])
     from factory.prior.pipeline import generate
 
     recipe, _ = load_on_node(build.recipe, indices[0])
     draws = (generate(recipe, spec.seed, index) for index in indices)
-    encoded = encode_shard(spec, planned.number, draws, published.fingerprint if published else fingerprint)
+    encoded = encode_shard(spec, planned.place, draws, published.fingerprint if published else fingerprint)
     if published and encoded.receipt.shard != published:
         cause = f"the installed {spec.format} library encodes it differently"
         if encoded.receipt.shard.content != published.content:

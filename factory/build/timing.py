@@ -11,11 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cluster import Pool, SchedulerError
-from factory.build.plan import Plan
+from factory.build.plan import Plan, count_episodes
 from factory.build.provenance import worker_environment
 from factory.build.tasks import load_on_node
 from factory.errors import FactoryError
-from manifests.schema import Spec
+from manifests.schema import Place, Spec
 from manifests.writer import Draw, encode_shard
 
 SAMPLE_SECONDS = 2.5  # no episode is begun after this long, unless it is the second
@@ -36,7 +36,7 @@ class Cost(NamedTuple):
         return max(self.seconds / workers, self.cpu_seconds / cores)
 
 
-def estimate_cost(plan: Plan, shards: Sequence[int]) -> Cost | None:
+def estimate_cost(plan: Plan, shards: Sequence[Place]) -> Cost | None:
     """The cost of these shards, or None if not one episode is ready within LIMIT_SECONDS."""
     groups = _spread_groups(plan, shards)
     work = {group: _work(plan, group.start) for group in groups}
@@ -56,18 +56,19 @@ def estimate_cost(plan: Plan, shards: Sequence[int]) -> Cost | None:
     first = min(1, len(generating) - 1)  # the first episode also pays for whatever a generator sets up
     per_work = np.sum(generating[first:], 0) / sampled_work[first:].sum()
     per_work += encoding / sampled_work[: plan.spec.shard_size].sum()
-    total_work = np.mean(list(work.values())) * sum(len(plan.indices(shard)) for shard in shards)
+    total_work = np.mean(list(work.values())) * count_episodes(shards)
     seconds, cpu_seconds = (per_work * total_work).tolist()
     return Cost(seconds, cpu_seconds, len(generating))
 
 
-def _spread_groups(plan: Plan, shards: Sequence[int]) -> list[range]:
+def _spread_groups(plan: Plan, shards: Sequence[Place]) -> list[range]:
     """Up to CANDIDATES of the shards' groups, picked at random."""
-    size, per_shard = plan.spec.group_size, plan.spec.shard_size // plan.spec.group_size
-    total = (len(shards) - 1) * per_shard + len(plan.indices(shards[-1])[::size])
-    picked = np.random.default_rng(0).choice(total, min(total, CANDIDATES), replace=False)
-    places = (divmod(group, per_shard) for group in picked.tolist())
-    return [plan.indices(shards[at])[size * offset :][:size] for at, offset in places]
+    size = plan.spec.group_size
+    groups_before = np.cumsum([0, *(len(place.indices[::size]) for place in shards)])
+    picked = np.random.default_rng(0).choice(groups_before[-1], min(groups_before[-1], CANDIDATES), replace=False)
+    holders = groups_before.searchsorted(picked, "right") - 1
+    offsets = size * (picked - groups_before[holders])
+    return [shards[at].indices[offset : offset + size] for at, offset in zip(holders, offsets, strict=True)]
 
 
 def _work(plan: Plan, index: int) -> int:
@@ -94,9 +95,9 @@ def _time_sample(recipe_json: str, spec: Spec, indices: list[int], limit: float)
     if not generating:
         return [], np.zeros(2)
     singly = spec.model_copy(update={"group_size": 1})  # a group has one shape, and the sample's episodes may not
-    encode_shard(singly, 0, draws[:1], "")  # the codec starts up
+    encode_shard(singly, Place(0, 0, 1), draws[:1], "")  # the codec starts up
     with _SteadyClock(np.inf) as clock:
-        encode_shard(singly, 0, draws[: len(generating)], "")
+        encode_shard(singly, Place(0, 0, len(draws)), draws[: len(generating)], "")
         encoding = clock.read()
     return generating, encoding
 

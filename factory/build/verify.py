@@ -18,11 +18,12 @@ from factory.errors import FactoryError
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION
 from factory.words import count
 from manifests import Release, open_release
+from manifests.content import release_content
 from manifests.errors import DamageError
 from manifests.schema import Generator, Manifest, Shard, Spec, parse
 from manifests.storage import Storage
 from manifests.verify import audit_shard, read_shard_manifest
-from manifests.versions import SPECS, list_versions, read_manifest_if_valid, release_content, version_path
+from manifests.versions import SPECS, list_versions, read_manifest_if_valid, version_path
 
 if TYPE_CHECKING:
     from factory.recipes import Recipe
@@ -73,7 +74,7 @@ def verify_release(
         verdict.problems.append(f"{_where(release)}: its rejection counts are not the sum of its shards'")
     if regenerate:
         sample = np.random.default_rng(0).choice(len(release), min(regenerate, len(release)), replace=False)
-        intact = [index for index in sorted(sample.tolist()) if index // release.shard_size not in found]
+        intact = [index for index in sorted(sample.tolist()) if release.shard_of(index) not in found]
         try:
             recipe = recorded_recipe(manifest, trust_code)
         except FactoryError as error:
@@ -109,7 +110,7 @@ def reasons_to_differ(recorded: Generator, here: Generator, made_on: set[str], r
 
 
 def _audit(storage: Storage, spec: Spec, entry: tuple[int, Shard]) -> tuple[int, list[str], dict[str, int] | None]:
-    return entry[0], *audit_shard(storage, spec, *entry)
+    return entry[0], *audit_shard(storage, spec, entry[1])
 
 
 def _where(release: Release) -> str:
@@ -121,14 +122,14 @@ def _recorded_specs(release: Release) -> list[Spec]:
     if (storage := release.storage).can_list:
         return read_specs(storage)
     with contextlib.suppress(DamageError):
-        path = f"{SPECS}/{read_shard_manifest(storage, 0, release.manifest.shards[0]).spec[:16]}.json"
+        path = f"{SPECS}/{read_shard_manifest(storage, release.manifest.shards[0]).spec[:16]}.json"
         return [parse(Spec, storage.read(path), path)]
     return []
 
 
 def _manifest_problems(release: Release) -> list[str]:
     manifest, storage, problems = release.manifest, release.storage, []
-    if release_content(manifest.shards) != manifest.content:
+    if release_content(manifest, manifest.shards) != manifest.content:
         problems.append(f"{_where(release)}: its content digest is not that of its shards")
     if (specs := _recorded_specs(release)) and manifest.spec() not in specs:
         changes = listed(list(differences(manifest.spec().model_dump(), specs[0].model_dump())))
@@ -147,7 +148,7 @@ def _regenerate(
 ) -> None:
     release, manifest = verdict.release, verdict.release.manifest
     compare = partial(regenerate, release.storage, manifest.spec(), recipe.model_dump_json())
-    shards = {index: manifest.shards[index // release.shard_size] for index in sample}
+    shards = {index: manifest.shards[release.shard_of(index)] for index in sample}
     comparisons: list[Comparison] = []
     with scheduling(workers, ray, worker_environment(recipe)) as scheduler:
         for comparison in scheduler.map(compare, shards.items()):

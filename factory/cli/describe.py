@@ -13,20 +13,20 @@ from factory.build.timing import LIMIT_SECONDS, Cost
 from factory.words import count, duration, size
 from manifests import Episode, Release
 from manifests.invariants import content_digest
-from manifests.schema import Manifest, Spec
+from manifests.schema import Manifest, Place, Spec
 
 RAMP_SHARE = 0.15  # of a release, as with the default horizon and --n
 
 
-def describe_plan(plan: Plan, shards: list[int], time: str) -> str:
+def describe_plan(plan: Plan, shards: list[Place], time: str) -> str:
     """`shards` are those left to make."""
-    needed, free, stored = plan.estimate_bytes(shards), plan.storage.free_bytes(), plan.shards - len(shards)
+    needed, free, stored = plan.estimate_bytes(shards), plan.storage.free_bytes(), len(plan.shards) - len(shards)
     left = f", of which {size(needed)} is left to write" if stored and shards else ""
     room = "" if free is None else f" ({'only ' * (needed > free)}{size(free)} free)"
     return _table(
         {
             "Output": plan.storage.locate(),
-            **_spec_rows(plan.spec, plan.episodes),
+            **_spec_rows(plan.spec, [len(place.indices) for place in plan.shards]),
             "Size": f"about {size(plan.estimate_bytes() if stored else needed)}{left}{room}",
             "Time": time,
             "Found": stored and f"{count(stored, 'shard')}, to be checked and reused",
@@ -116,11 +116,11 @@ def describe_episode(episode: Episode) -> str:
     )
 
 
-def _spec_rows(spec: Spec, episodes: int) -> dict[str, Any]:
-    shards = count(spec.count_shards(episodes), f"{spec.format} shard")
+def _spec_rows(spec: Spec, shard_sizes: list[int]) -> dict[str, Any]:
+    shards = count(len(shard_sizes), f"{spec.format} shard")
     return {
         "Recipe": f"{spec.name}, seed {spec.seed}" + ", a curriculum" * spec.ordered,
-        "Episodes": f"{episodes:,} in {shards} of up to {spec.shard_size:,}",
+        "Episodes": f"{sum(shard_sizes):,} in {shards} of up to {max(shard_sizes):,}",
         "Shapes": _shapes(spec.recipe.get("shape", {}), spec.block),
         "Lacks": " ".join(spec.lacks),
     }
@@ -142,7 +142,7 @@ def _manifest_rows(uri: str, manifest: Manifest) -> dict[str, Any]:
     share = rejections.total() / (rejections.total() + manifest.episodes)
     return {
         "Release": f"{uri} (version {manifest.version})",
-        **_spec_rows(manifest, manifest.episodes),
+        **_spec_rows(manifest, [shard.episodes for shard in manifest.shards]),
         "Size": size(manifest.bytes),
         "Rejected": f"{share:.1%} of draws" + (f" ({_tally(rejections)})" if rejections else ""),
     }

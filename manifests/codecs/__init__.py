@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from manifests.episode import Episode
 from manifests.schema import Format, Span
+from manifests.spool import Spool
 
 ZARR_ARRAYS = ("x", "y", "missing", "omega")
 # What follows a shard's path, for each of its files. A span's `file` is a position here.
@@ -28,7 +29,7 @@ class Placement(NamedTuple):
 class Encoded(NamedTuple):
     """A shard's files, in the order of FILES, and where each group lies in them."""
 
-    files: list[memoryview]
+    files: list[Spool]
     placements: list[Placement]
     mask_padding: int = 1
 

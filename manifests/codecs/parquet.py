@@ -1,6 +1,5 @@
 """A shard as one Parquet file: one row per episode, and one row group per group."""
 
-import io
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from manifests.codecs import Encoded, Placement
 from manifests.episode import Episode
 from manifests.schema import Span
+from manifests.spool import Spool
 
 
 def _list_of(element: pa.DataType) -> pa.DataType:
@@ -40,7 +40,8 @@ _WORD_BITS = 32
 
 
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
-    sink, lengths = io.BytesIO(), []  # grows in place, where Arrow's stream would hold twice the shard
+    sink, lengths = Spool(), []
+    footers: list[pq.FileMetaData] = []
     # Left plain and in one page, a column's values are the last bytes of its chunk, and need no decoding.
     with pq.ParquetWriter(
         sink,
@@ -56,12 +57,12 @@ def encode(groups: Iterable[list[Episode]]) -> Encoded:
         write_batch_size=_ONE_PAGE,
         write_page_checksum=True,
         write_page_index=True,
+        metadata_collector=footers,
     ) as writer:
         for group in groups:
             writer.write_batch(_batch(group))
             lengths.append(_value_bytes(group))
-    file = sink.getbuffer()
-    return Encoded([file], _placements(pq.read_metadata(pa.BufferReader(file)), lengths), _WORD_BITS)
+    return Encoded([sink], _placements(footers[0], lengths), _WORD_BITS)
 
 
 def _batch(group: list[Episode]) -> pa.RecordBatch:

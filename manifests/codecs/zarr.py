@@ -5,40 +5,57 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
 
+import google_crc32c
 import numpy as np
 import zarr
+from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec
 from zarr.storage import MemoryStore
 
 from manifests.codecs import FILES, ZARR_ARRAYS, Encoded, Placement
 from manifests.episode import Episode
 from manifests.schema import Span
+from manifests.spool import Spool
 
 _CHUNKS = [FILES["zarr"].index(f"/{name}/c/0") for name in ZARR_ARRAYS]
 
 
+class _Chunk:
+    """An array's one chunk: its values, and then their CRC32C. Zarr itself would need them all in memory."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self.dtype, self.length, self._file, self._crc = dtype, 0, Spool(), 0
+
+    def extend(self, values: NDArray[Any]) -> None:
+        data = values.astype(self.dtype, copy=False).tobytes()
+        self._file.write(data)
+        self.length, self._crc = self.length + values.size, google_crc32c.extend(self._crc, data)
+
+    def finish(self) -> Spool:
+        self._file.write(self._crc.to_bytes(4, "little"))
+        return self._file
+
+
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
     attributes: dict[str, list[Any]] = defaultdict(list)
-    x, y, missing, omega = bytearray(), bytearray(), bytearray(), []
+    x, y, missing, omega = _Chunk(np.float32), _Chunk(np.float32), _Chunk(np.uint8), []
+    unpacked = np.zeros(0, np.bool_)  # the mask's last bits, too few for a byte
     placements, omega_end = [], 4  # a chunk of strings opens with their count
     for group in groups:
-        starts = len(missing), len(y), omega_end
+        starts = x.length, 4 * y.length, omega_end
         for episode in group:
-            x += np.ascontiguousarray(episode.x).data
-            y += episode.y.astype(np.float32).data
-            missing += np.ascontiguousarray(episode.missing).data
+            x.extend(episode.x)
+            y.extend(episode.y)
             omega.append(episode.omega_json)
             omega_end += 4 + len(episode.omega_json.encode())
             for name, value in _attributes(episode).items():
                 attributes[name].append(value)
-        placements.append(_placement(*zip(starts, (len(missing), len(y), omega_end), strict=True)))
-    arrays = {
-        "x": np.frombuffer(x, np.float32),
-        "y": np.frombuffer(y, np.float32),
-        "missing": np.packbits(np.frombuffer(missing, np.bool_), bitorder="little"),
-        "omega": np.array(omega, dtype=np.dtypes.StringDType()),
-    }
-    return Encoded(_files(arrays, attributes), placements)
+        bits = np.concatenate([unpacked, *(episode.missing for episode in group)], axis=None)
+        whole_bytes, unpacked = np.split(bits, [len(bits) // 8 * 8])
+        missing.extend(np.packbits(whole_bytes, bitorder="little"))
+        placements.append(_placement(*zip(starts, (x.length, 4 * y.length, omega_end), strict=True)))
+    missing.extend(np.packbits(unpacked, bitorder="little"))
+    return Encoded(_files({"x": x, "y": y, "missing": missing}, omega, attributes), placements)
 
 
 def _attributes(episode: Episode) -> dict[str, Any]:
@@ -62,17 +79,18 @@ def _placement(cells: tuple[int, int], y: tuple[int, int], omega: tuple[int, int
     return Placement(spans, 0, y_start, 8 * missing_start + cells[0] % 8, omega_start)
 
 
-def _files(arrays: dict[str, Any], attributes: dict[str, Any]) -> list[memoryview]:
+def _files(chunks: dict[str, _Chunk], omega: list[str], attributes: dict[str, Any]) -> list[Spool]:
     stored: dict[str, Any] = {}
     root = zarr.create_group(MemoryStore(stored), attributes=dict(attributes))
-    for name, values in arrays.items():
-        # One uncompressed chunk keeps the values in order. It is written even if all zero, so its absence is damage.
-        root.create_array(
-            name,
-            shape=values.shape,
-            dtype=values.dtype,
-            chunks=values.shape,
-            compressors=Crc32cCodec(),
-            config={"write_empty_chunks": True},
-        )[:] = values
-    return [stored[name[1:]].as_numpy_array().data.cast("B") for name in FILES["zarr"]]
+
+    def create_array(name: str, length: int, dtype: Any) -> Any:
+        # One uncompressed chunk keeps the values in order.
+        return root.create_array(name, shape=(length,), dtype=dtype, chunks=(length,), compressors=Crc32cCodec())
+
+    for name, chunk in chunks.items():
+        create_array(name, chunk.length, chunk.dtype)
+    strings = np.array(omega, dtype=np.dtypes.StringDType())
+    create_array("omega", len(strings), strings.dtype)[:] = strings
+    files = {f"/{key}": Spool(value.to_bytes()) for key, value in stored.items()}
+    files |= {f"/{name}/c/0": chunk.finish() for name, chunk in chunks.items()}
+    return [files[name] for name in FILES["zarr"]]

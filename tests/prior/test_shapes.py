@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from factory.build.plan import MAX_SHARD_BYTES, choose_layout
+from factory.build.layout import MAX_FIRST_SHARD_BYTES, choose_layout
 from factory.errors import FactoryError
 from factory.prior.shapes import ShapeRanges
 from factory.recipes import load_recipe
@@ -111,7 +111,7 @@ def test_the_shards_of_a_stage_line_up_with_its_steps(name, layout):
     recipe = load_recipe("g2b", [f"shape={name}"])
     rows, features, _, _ = recipe.shape.of_blocks(0, 0, 100_000).T
     assert choose_layout(recipe) == layout
-    assert layout[0] * 4 * (rows * features).max() < MAX_SHARD_BYTES
+    assert layout[0] * 4 * (rows * features).max() < MAX_FIRST_SHARD_BYTES
 
 
 def test_an_ablation_gives_every_arm_the_sizes_of_a_named_shape(tmp_path):

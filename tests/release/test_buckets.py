@@ -13,7 +13,7 @@ from unittest import mock
 import pytest
 
 from factory.build import build_release
-from manifests import ReleaseError, open_release
+from manifests import ReleaseError, open_release, spool, verify
 from manifests.errors import MissingFileError
 from manifests.locations import open_storage
 from manifests.remote import retry, storage
@@ -65,6 +65,13 @@ def test_a_build_equals_a_local_one(store, reference):
     assert {path: stored.read(path) for path in snapshot(reference)} == snapshot(reference)
     assert stored.names() == sorted(entry.name for entry in reference.iterdir())
     assert factory("inspect", uri).exit_code == factory("verify", uri, "--workers", 1).exit_code == 0
+
+
+def test_a_large_shard_is_uploaded_from_its_file_and_checked_in_parts(store, monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 2000)
+    monkeypatch.setattr(verify, "_REQUEST_BYTES", 5000)
+    release = open_release(write_release(store[1], 16))
+    assert verify.audit_shard(release.storage, release.manifest, release.manifest.shards[0]) == ([], {})
 
 
 def test_a_bucket_behaves_as_a_folder_does(store, tmp_path):

@@ -111,7 +111,7 @@ def test_manifests_that_disagree_are_not_overwritten(built):
 def test_a_larger_n_adds_a_version_and_changes_nothing_else(built):
     before = snapshot(built)
     summary = build_release(tiny_recipe(), 700, built, workers=1)
-    assert (summary.generated, summary.manifest.version) == (700 - 512, 2)
+    assert (summary.generated, summary.manifest.version) == (700 - N, 2)
     after = snapshot(built)
     assert {name for name in before if before[name] != after[name]} == {"manifest.json", "README.md"}
     first, second = open_release(built, version=1), open_release(built)

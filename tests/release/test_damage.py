@@ -18,7 +18,7 @@ from tests.support.damage import DAMAGES, damage_shard
 
 def audit(folder, number):
     release = open_release(folder)
-    return audit_shard(release.storage, release.manifest, number, release.manifest.shards[number])[0]
+    return audit_shard(release.storage, release.manifest, release.manifest.shards[number])[0]
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -30,8 +30,8 @@ def sleepy_plan(folder, seconds, n):
 
 def test_the_estimate_covers_all_shapes_that_are_left_and_no_start_up(tmp_path):
     plan = sleepy_plan(tmp_path, "shape.rows / 10_000", 100_000)
-    left = range(plan.shards // 2, plan.shards)
-    slept = plan.recipe.shape.of_blocks(0, 0, 100_000)[plan.indices(left[0]).start :, 0].sum() / 10_000
+    left = plan.shards[len(plan.shards) // 2 :]
+    slept = plan.recipe.shape.of_blocks(0, 0, 100_000)[left[0].first :, 0].sum() / 10_000
     cost = timing.estimate_cost(plan, left)
     assert 0.8 * slept < cost.seconds < 1.5 * slept and cost.cpu_seconds < cost.seconds / 2
     assert not (tmp_path / "out").exists()
@@ -51,10 +51,10 @@ def test_more_workers_than_cores_gain_nothing():
 
 def test_only_shards_that_are_not_stored_whole_are_left_to_make(built):
     before = snapshot(built)
-    assert plan_release(tiny_recipe(), N + 300, built).shards_to_make() == [2, 3]
+    assert plan_release(tiny_recipe(), N + 300, built).shards_to_make() == [(2, N, 768), (3, 768, N + 300)]
     assert "nothing is left to generate" in factory("build", *TINY, "--n", N, "--out", built, "--dry-run").stdout
     output = factory("build", *TINY, "--n", N + 1, "--out", built, "--dry-run", "--workers", 8).stdout
-    assert "with 1 worker" in output and "2 shards, to be checked" in output and "left to write" in output
+    assert "with 1 worker" in output and "3 shards, to be checked" in output and "left to write" in output
     assert snapshot(built) == before
 
 

@@ -70,11 +70,11 @@ def test_a_retried_task_and_its_rival_leave_one_shard(tmp_path):
     plan = plan_release(tiny_recipe(), 40, tmp_path / "out")
     attempt = partial(
         write_then_die_once,
-        Build(plan.storage, plan.spec, 40, plan.recipe.model_dump_json(), spec_path(plan.spec)),
+        Build(plan.storage, plan.spec, plan.recipe.model_dump_json(), spec_path(plan.spec)),
         tmp_path / "died",
     )
     with reserve_folder(plan.storage, plan.spec, plan.folder), Pool(2, worker_environment(plan.recipe)) as pool:
-        first, second = pool.map(attempt, [PlannedShard(0, None, [])] * 2)
+        first, second = pool.map(attempt, [PlannedShard(plan.shards[0], None, [])] * 2)
     publish(plan.storage, plan.spec, [first])
     assert first == second and (tmp_path / "died").exists()
     assert len(list(tmp_path.glob("out/data/*/*"))) == len(committed(tmp_path / "out")) == 1

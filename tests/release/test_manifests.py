@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from manifests import ReleaseError, open_release
-from manifests.schema import MAX_FILE_BYTES, index_path, sha256
+from manifests.schema import MAX_FILE_BYTES, sha256
 from tests.release.helpers import FORMATS, edit_manifests, factory
 from tests.support import write_release
 from tests.support.schemas import FOLDER, MODELS
@@ -59,7 +59,9 @@ def test_an_index_cannot_make_a_reader_allocate(tmp_path, table, field, value):
     index = json.loads(next(tmp_path.glob("indexes/*/*")).read_text())
     index[table][0][field] = value
     text = json.dumps(index).encode()
-    (tmp_path / index_path(0, sha256(text))).write_bytes(text)
+    next(tmp_path.glob("indexes/*/*")).with_name(f"000000-000000000-000000003-{sha256(text)[:16]}.json").write_bytes(
+        text
+    )
     edit_manifests(tmp_path, lambda manifest: manifest["shards"][0].update(index_sha256=sha256(text)))
     tracemalloc.start()
     with pytest.raises(ReleaseError, match="its index"):
@@ -77,8 +79,8 @@ def test_an_oversized_manifest_is_not_read(tmp_path):
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
-    edit_manifests(write_release(tmp_path, 8), lambda manifest: manifest.update(format_version=2, shards=None))
-    with pytest.raises(ReleaseError, match=r"format 2.*upgrade"):
+    edit_manifests(write_release(tmp_path, 8), lambda manifest: manifest.update(format_version=3, shards=None))
+    with pytest.raises(ReleaseError, match=r"format 3.*upgrade"):
         open_release(tmp_path)
 
 
@@ -137,7 +139,7 @@ def test_published_schemas_describe_real_files(reference, name):
 def test_datasets_loads_each_episode_of_the_newest_version_once(tmp_path, format):
     import datasets
 
-    for n in (20, 40):  # the first version's short shard stays behind
+    for n in (20, 40):
         write_release(tmp_path / "r", n, format=format)
     rows = datasets.load_dataset(str(tmp_path / "r"), split="train", cache_dir=str(tmp_path / "cache"))
     assert list(rows["index"]) == list(range(40))

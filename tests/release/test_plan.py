@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from factory.build import plan, plan_release, provenance
-from factory.build.plan import GROUP_BYTES, SHARD_BYTES, choose_layout
+from factory.build import layout, plan_release, provenance
+from factory.build.layout import FIRST_SHARD_BYTES, GROUP_BYTES, choose_layout
 from factory.prior.shapes import MAX_CELLS, ShapeRanges
 from factory.recipes import load_recipe
 from manifests import open_release
@@ -24,13 +24,13 @@ def test_shards_and_groups_are_bounded_in_bytes(rows, features, block):
     )
     size = rows * (features + 1) * 4 + rows * features // 8
     assert block % group == shard % group == 0
-    assert shard == 1 or shard * size <= SHARD_BYTES
+    assert shard == 1 or shard * size <= FIRST_SHARD_BYTES
     assert group == 1 or group * size <= GROUP_BYTES
 
 
 def test_a_tiny_cap_gives_one_episode_a_row_group(monkeypatch):
     assert choose_layout(RECIPE) == (256, 4)
-    monkeypatch.setattr(plan, "GROUP_BYTES", 100)
+    monkeypatch.setattr(layout, "GROUP_BYTES", 100)
     assert choose_layout(RECIPE) == (256, 1)
 
 
@@ -48,7 +48,7 @@ def test_a_baseline_without_its_extra_names_the_install_command(tmp_path, monkey
 def test_a_dry_run_plans_35_million_episodes_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output = factory("build", "--n", 35_000_000, "--dry-run").stdout
-    assert "136,719 parquet shards" in output and "TB" in output and str(tmp_path / "releases/g2b-seed0") in output
+    assert "35,000,000 in 12," in output and "TB" in output and str(tmp_path / "releases/g2b-seed0") in output
     assert not list(tmp_path.iterdir())
 
 
@@ -61,7 +61,7 @@ def test_the_estimate_covers_the_real_size(reference):
     ("arguments", "cause"),
     [
         (["--n", 0], "from 1 to"),
-        (["--n", 10**12], "from 1 to 128,000,000"),
+        (["--n", 10**12], "from 1 to 1,000,000,000"),
         (["--seed", -1], "seed must be"),
         (["--n", 400_000, "--rows", 1_000_000, "--features", 20], "needs about 34.6 TB"),
         (["--variant", "g2x"], "did you mean"),

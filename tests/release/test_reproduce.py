@@ -119,4 +119,4 @@ def test_a_manifest_that_an_editor_reformatted_still_verifies_and_grows(built):
     path = built / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True), "utf-8-sig", newline="\r\n")
     assert factory("verify", built, "--workers", 1).exit_code == 0
-    assert "and reused 512" in factory("build", *TINY, "--n", N + 1, "--out", built, "--workers", 1).stdout
+    assert "and reused 600" in factory("build", *TINY, "--n", N + 1, "--out", built, "--workers", 1).stdout

@@ -1,13 +1,14 @@
 import json
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from manifests import Episode
 from manifests.episode import COLUMN_TYPES
 from manifests.locations import open_storage
-from manifests.schema import Generator, Spec
-from manifests.versions import publish
+from manifests.schema import Generator, Place, Spec
+from manifests.versions import list_versions, publish
 from manifests.writer import encode_shard
 
 
@@ -63,9 +64,12 @@ def write_release(path, n, *, rows=(16, 32), features=(2, 5), n_classes=3, episo
         return make_episode(index, n_rows, n_features, n_support, n_classes, spec.seed)
 
     make = episode or random_episode
+    ends = [version.episodes for version in list_versions(storage) if version.episodes < n]
+    cuts = sorted({*range(0, n, spec.shard_size), *ends, *(min(end + -end % spec.group_size, n) for end in ends), n})
+    places = [Place(first // spec.shard_size, first, stop) for first, stop in pairwise(cuts)]
     receipts = [
-        encode_shard(spec, number, ((make(index), []) for index in spec.indices(number, n)), "test").store(storage)
-        for number in range(spec.count_shards(n))
+        encode_shard(spec, place, ((make(index), []) for index in place.indices), "test").store(storage)
+        for place in places
     ]
     publish(storage, spec, receipts)
     return path

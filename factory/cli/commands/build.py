@@ -1,4 +1,5 @@
 import os
+import re
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +13,19 @@ if TYPE_CHECKING:
     from manifests.schema import Format
 
 
+def _as_bytes(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    from pydantic import ByteSize, TypeAdapter
+
+    if text is None:
+        return None
+    try:
+        if re.fullmatch(r"[0-9.]+ ?([kmgt]i?)?b?", text, re.IGNORECASE):  # pydantic ignores whatever follows a size
+            return int(TypeAdapter(ByteSize).validate_python(text.upper().removesuffix("B") + "B"))
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{text!r} is not a size such as 64MB, 1.5GB or 256MiB")
+
+
 @click.command("build")
 @recipe_options
 @click.option("--n", type=int, default=40_000, help="Episodes in the release.")
@@ -20,6 +34,13 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", type=int, default=0, help="With the recipe, this decides every episode.")
 @click.option("--format", type=FORMATS, default="parquet", help="How shards are stored.")
+@click.option(
+    "--shard-size",
+    "shard_bytes",
+    metavar="BYTES",
+    callback=_as_bytes,
+    help="The most in a shard, such as 64MB.  [default: shards grow with the release, to 300MB, or 1.1GB in Zarr]",
+)
 @scheduler_options
 @mixed_numerics_option
 @click.option("--dry-run", is_flag=True, help="Print the plan with its size and time, and write nothing.")
@@ -29,6 +50,7 @@ def command(
     out: str | None,
     seed: int,
     format: "Format",
+    shard_bytes: int | None,
     workers: int | None,
     ray: str | None,
     allow_mixed_numerics: bool,
@@ -43,7 +65,7 @@ def command(
     from factory.cli.describe import curriculum_warning, describe_summary
     from factory.cli.display import show_progress
 
-    plan = plan_release(recipe, n, out, seed, format)
+    plan = plan_release(recipe, n, out, seed, format, shard_bytes=shard_bytes)
     if dry_run:
         click.echo(_dry_run(plan, workers, on_ray=bool(ray or os.environ.get("RAY_ADDRESS"))))
         return

@@ -48,7 +48,7 @@ def _first_cause(release: "Release", shard: int) -> str:
     from manifests import ReleaseError
 
     try:
-        release[shard * release.shard_size]
+        release[release.shard_starts[shard]]
     except ReleaseError as error:
         return str(error)
     return "it changed while it was being listed"

@@ -41,7 +41,7 @@ def curriculum_length(release: Release) -> int:
 
 def sample_omegas(release: Release, stop: int) -> Omegas:
     """From the manifests of shards spread over the episodes before `stop`, so that no array is read."""
-    numbers = np.unique(np.linspace(0, (stop - 1) // release.shard_size, SHARDS).round().astype(int)).tolist()
+    numbers = np.unique(np.linspace(0, release.shard_of(stop - 1), SHARDS).round().astype(int)).tolist()
     return {index: omega for number in numbers for index, omega in release.omegas(number).items() if index < stop}
 
 
