@@ -124,9 +124,7 @@ def _has_rival(storage: Storage, manifest: Manifest) -> bool:
     smaller = [version for version in versions if version.episodes < manifest.episodes]
     larger = [version for version in versions if version.episodes > manifest.episodes]
     neighbours = _valid_manifests(storage, smaller[-1:] + larger[:1])
-    return any(
-        ours != theirs for other in neighbours for ours, theirs in zip(manifest.shards, other.shards, strict=False)
-    )
+    return any(other.shards[: len(manifest.shards)] != manifest.shards[: len(other.shards)] for other in neighbours)
 
 
 def _remove_leftovers(storage: Storage, known: Manifest | None) -> None:

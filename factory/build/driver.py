@@ -102,9 +102,8 @@ def run_plan(
                 manifest = None
     if not manifest:  # only the shard in which the rival's version ends has to be made again
         summary = run_plan(plan.again(), workers, ray, allow_mixed_numerics, progress)
-        return replace(
-            summary, generated=min(done + summary.generated, plan.episodes), seconds=time.monotonic() - started
-        )
+        generated = min(done + summary.generated, plan.episodes)
+        return replace(summary, generated=generated, seconds=time.monotonic() - started)
     storage.remove_partial_files()
     newest = list_versions(storage)[-1].episodes == manifest.episodes
     return Summary(storage.locate("" if newest else version_path(manifest)), manifest, done, time.monotonic() - started)

@@ -41,7 +41,6 @@ _WORD_BITS = 32
 
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
     sink, lengths = Spool(), []
-    footers: list[pq.FileMetaData] = []
     # Left plain and in one page, a column's values are the last bytes of its chunk, and need no decoding.
     with pq.ParquetWriter(
         sink,
@@ -57,12 +56,17 @@ def encode(groups: Iterable[list[Episode]]) -> Encoded:
         write_batch_size=_ONE_PAGE,
         write_page_checksum=True,
         write_page_index=True,
-        metadata_collector=footers,
     ) as writer:
         for group in groups:
             writer.write_batch(_batch(group))
             lengths.append(_value_bytes(group))
-    return Encoded([sink], _placements(footers[0], lengths), _WORD_BITS)
+    return Encoded([sink], _placements(_footer(sink), lengths), _WORD_BITS)
+
+
+def _footer(file: Spool) -> pq.FileMetaData:
+    """A Parquet file ends with its footer, the footer's length and "PAR1"."""
+    length = int.from_bytes(file.read(file.size - 8, file.size - 4), "little")
+    return pq.read_metadata(pa.BufferReader(file.read(file.size - 8 - length, file.size)))
 
 
 def _batch(group: list[Episode]) -> pa.RecordBatch:

@@ -88,7 +88,7 @@ def test_racing_builds_leave_a_sound_release(tmp_path, reference):
             errors = shorter.communicate()[1]
         assert (one.wait(), twin.wait()) == (0, 0)
     assert shorter.returncode == 0 or "cannot shrink" in errors
-    assert open_release(tmp_path).manifest.shards == open_release(reference).manifest.shards
+    assert open_release(tmp_path).manifest.content == open_release(reference).manifest.content
     for version in [tmp_path, *tmp_path.glob("versions/*")]:
         assert factory("verify", version).exit_code == 0
 

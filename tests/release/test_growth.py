@@ -22,7 +22,7 @@ from tests.support.releases import make_spec
 
 def assert_each_episode_once(folder, n):
     assert pq.read_table(folder / "data", columns=["index"])["index"].to_pylist() == list(range(n))
-    assert duckdb.sql(f"select count(*), count(distinct index) from '{folder}/data/*/*.parquet'").fetchone() == (n, n)
+    assert duckdb.sql(f"select count(*), count(distinct index) from '{folder}/data/*/*.parquet'").fetchall() == [(n, n)]
 
 
 def store(folder, first, stop, format="parquet"):

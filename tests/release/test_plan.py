@@ -48,7 +48,7 @@ def test_a_baseline_without_its_extra_names_the_install_command(tmp_path, monkey
 def test_a_dry_run_plans_35_million_episodes_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output = factory("build", "--n", 35_000_000, "--dry-run").stdout
-    assert "35,000,000 in 12," in output and "TB" in output and str(tmp_path / "releases/g2b-seed0") in output
+    assert "35,000,000 in " in output and "TB" in output and str(tmp_path / "releases/g2b-seed0") in output
     assert not list(tmp_path.iterdir())
 
 

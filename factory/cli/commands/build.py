@@ -18,12 +18,9 @@ def _as_bytes(_context: click.Context, _option: click.Parameter, text: str | Non
 
     if text is None:
         return None
-    try:
-        if re.fullmatch(r"[0-9.]+ ?([kmgt]i?)?b?", text, re.IGNORECASE):  # pydantic ignores whatever follows a size
-            return int(TypeAdapter(ByteSize).validate_python(text.upper().removesuffix("B") + "B"))
-    except ValueError:
-        pass
-    raise click.BadParameter(f"{text!r} is not a size such as 64MB, 1.5GB or 256MiB")
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+ ?([kmgt]i?)?b?", text, re.IGNORECASE):  # pydantic ignores what follows a size
+        raise click.BadParameter(f"{text!r} is not a size such as 64MB, 1.5GB or 256MiB")
+    return int(TypeAdapter(ByteSize).validate_python(text.upper().removesuffix("B") + "B"))
 
 
 @click.command("build")
