@@ -43,7 +43,7 @@ class CpuAttention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, n_keys: int) -> Tensor:
         output = torch.empty_like(query)
-        attend(*map(as_cells, (query, key, value, output)), n_keys, _scratch(key))
+        attend(n_keys, _scratch(key), *map(as_cells, (query, key, value, output)))
         ctx.save_for_backward(query, key, value)
         ctx.n_keys = n_keys
         return output
@@ -52,7 +52,7 @@ class CpuAttention(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors
         gradients = tuple(map(torch.zeros_like, inputs))
-        attend_backward(*map(as_cells, (*inputs, gradient.contiguous(), *gradients)), ctx.n_keys, _scratch(inputs[1]))
+        attend_backward(ctx.n_keys, _scratch(inputs[1]), *map(as_cells, (*inputs, gradient.contiguous(), *gradients)))
         return *gradients, None
 
 

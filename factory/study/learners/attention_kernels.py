@@ -46,7 +46,7 @@ class Scratch(NamedTuple):
 
 
 @whole_kernel
-def attend(query: Cells, key: Cells, value: Cells, output: Cells, n_keys: int, scratch: Scratch) -> None:
+def attend(n_keys: int, scratch: Scratch, query: Cells, key: Cells, value: Cells, output: Cells) -> None:
     """Fill `output` with softmax(query keyᵀ / √size) value, over the first `n_keys` keys."""
     size = key.shape[3]
     keys, values, _, _, weights, _, queries, outputs, lanes = scratch
@@ -66,6 +66,8 @@ def attend(query: Cells, key: Cells, value: Cells, output: Cells, n_keys: int, s
 
 @whole_kernel
 def attend_backward(
+    n_keys: int,
+    scratch: Scratch,
     query: Cells,
     key: Cells,
     value: Cells,
@@ -73,8 +75,6 @@ def attend_backward(
     d_query: Cells,
     d_key: Cells,
     d_value: Cells,
-    n_keys: int,
-    scratch: Scratch,
 ) -> None:
     """Fill the gradients of the query, key and value. Computing the weights again is quicker than storing them."""
     size = key.shape[3]

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from factory.prior.draws import Floats
 from factory.study.learners.runtime import as_cells, suits_kernels
 from factory.study.learners.vectors import (
     LANES,
@@ -54,7 +53,7 @@ class CpuLayerNorm(torch.autograd.Function):
 
 
 @whole_kernel
-def _normalise(rows: Cells, affine: Floats, output: Cells) -> None:
+def _normalise(rows: Cells, affine: Cells, output: Cells) -> None:
     for row in range(len(rows)):
         mean, scale = _moments(rows, row)
         for unit in range(0, rows.shape[1], LANES):
@@ -63,7 +62,7 @@ def _normalise(rows: Cells, affine: Floats, output: Cells) -> None:
 
 
 @whole_kernel
-def _normalise_backward(rows: Cells, affine: Floats, d_output: Cells, d_rows: Cells, d_affine: Floats) -> None:
+def _normalise_backward(rows: Cells, affine: Cells, d_output: Cells, d_rows: Cells, d_affine: Cells) -> None:
     share = spread(1 / rows.shape[1])
     for row in range(len(rows)):
         mean, scale = _moments(rows, row)

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import float32, types
+from numba import extending, float32, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 from numpy.typing import NDArray
 
 from factory.prior.kernels import F, kernel
+
+intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument of a call
 
 LANES = 16
 BFLOAT16 = types.int16  # NumPy has no such type, so arrays hold its bits
