@@ -35,7 +35,7 @@ def print_comparison(result: dict[str, Any], baseline: str) -> None:
     if "curve" in reference:
         shares = [f"{share:.0%} of steps" for share in CURVE_SHARES]
         print_table(
-            "Learning curves, on a third of the cuts: score (Δ)",
+            "Learning curves, on every third cut: score (Δ)",
             ["Prior", "Tables", "Metric", *shares, "Reaches the baseline's end by"],
             (
                 [label, tables, METRICS[task][metric], *_curve_cells(entry, metric)]

@@ -46,9 +46,10 @@ def _gathered(into: str, options: dict[str, tuple[Any, str]]) -> Callable[[Comma
 
 preset_option = click.option(
     "--preset",
-    type=click.Choice(["quick", "nano", "paper"]),
+    type=click.Choice(["quick", "nano", "long", "paper"]),
     default="quick",
-    help="The learner and its budget: a small model, nanoTabPFN scaled to a CPU, or nanoTabPFN as in the paper.",
+    help="The learner and its budget: a small model, nanoTabPFN scaled to a CPU, the small model on longer tables "
+    "and more steps, or nanoTabPFN as in the paper.",
 )
 training_options = _gathered(
     "training_changes",

@@ -7,9 +7,15 @@ from factory.prior.identity import code_digest
 
 ROOT = Path(__file__).parents[2]
 # A test holds these lists to what the code in them imports.
-TRAINING_SOURCE = ("factory/study/learners", "factory/study/training", "factory/prior/streams.py", "loaders")
+TRAINING_SOURCE = (
+    "factory/study/learners",
+    "factory/study/training",
+    "factory/prior/kernels.py",
+    "factory/prior/streams.py",
+    "loaders",
+)
 SCORING_SOURCE = ("factory/study/scoring",)  # on top of the training's
-LIBRARIES = ("numpy", "torch")
+LIBRARIES = ("llvmlite", "numba", "numpy", "torch")
 
 Code = dict[str, str]  # the digest of each part of the source, and the version of each library
 

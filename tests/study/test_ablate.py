@@ -214,3 +214,7 @@ def test_a_missing_extra_or_a_table_that_cannot_be_scored_is_refused_before_any_
     assert "pip install '.[baselines]'" in refusal("ablate", "g1a", "tabicl-v2", "--out", tmp_path / "out")
     assert "lonely cannot be scored" in refusal("ablate", "g1a", "--real", real, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_every_preset_can_be_chosen():
+    assert f"[{'|'.join(PRESETS)}]" in factory("ablate", "--help")

@@ -59,6 +59,10 @@ def test_the_page_compares_releases_stands_alone_and_keeps_text_as_text(tmp_path
     assert MARKUP in page.text and "<img src=x>" in page.text and "keys that differ" in page.text
     assert {"Marginals", "Eigenvalue spectra", "Classification", "Regression"} < set(page.values("aria-label"))
     assert page.values("aria-label").count("Rows by target") == 6 + 3
+    keys = re.findall(
+        r'class="key (\w+)"><i></i><span>(second|real tables)<', (tmp_path / "report.html").read_text("utf-8")
+    )
+    assert set(keys) == {("c1", "second"), ("real", "real tables")}  # a source has one colour in every section
     assert page.values("id")[0] == "traits" and "Columns with at most 10 values" in page.text
     assert result["real"]["traits"]["shares"]["few_values"] == 1  # the row number is left out, and b has 7 values
     for release in result["releases"]:

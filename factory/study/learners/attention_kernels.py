@@ -7,7 +7,9 @@ Arrays are [sequences, tokens, heads, size], and `size` is a multiple of LANES. 
 import math
 from typing import Any, NamedTuple
 
-from factory.prior.draws import Floats
+import numpy as np
+from numpy.typing import NDArray
+
 from factory.study.learners.vectors import (
     LANES,
     Cells,
@@ -26,6 +28,8 @@ from factory.study.learners.vectors import (
     transpose,
     whole_kernel,
 )
+
+Floats = NDArray[np.float32]
 
 TILE = 8  # rows of a product that are summed at once: enough to hide the latency of a multiply-add
 LOG2_E = 1 / math.log(2)

@@ -42,6 +42,7 @@ def render(likeness: Likeness, traits: Sequence[tuple[str, Traits]]) -> str:
         Series("real tables", "real", list(reference.structures.values()), reference.tasks),
         *(Series(entry.label, style, entry.survey.structures, entry.survey.tasks) for entry, style in styled),
     ]
+    trait_styles = [*(style for _, style in styled), "real"]
     releases = [entry.release for entry in entries]
     lengths = [settings.curriculum_length(release) for release in releases]
     omegas = list(map(settings.sample_omegas, releases, lengths))
@@ -55,7 +56,7 @@ def render(likeness: Likeness, traits: Sequence[tuple[str, Traits]]) -> str:
         likeness=likeness,
         styled=styled,
         trait_headings=HEADINGS,
-        traits=[(*source, series.style) for source, series in zip(traits, all_series, strict=True)],
+        traits=[(*source, style) for source, style in zip(traits, trait_styles, strict=True)],
         structure_charts=structure_charts(all_series),
         difficulty_charts=difficulty_charts(all_series),
         difficulty=difficulty,
