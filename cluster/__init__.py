@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 
 from cluster.pool import Pool
-from cluster.scheduler import Scheduler, SchedulerError, usable_cpus
+from cluster.scheduler import SETUP_VARIABLE, Scheduler, SchedulerError, usable_cpus
 
-__all__ = ["Pool", "Scheduler", "SchedulerError", "open_scheduler", "usable_cpus"]
+__all__ = ["SETUP_VARIABLE", "Pool", "Scheduler", "SchedulerError", "open_scheduler", "usable_cpus"]
 
 
 def open_scheduler(workers: int | None, ray: str | None, environment: Mapping[str, str]) -> Scheduler:

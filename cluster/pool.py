@@ -80,15 +80,17 @@ class Pool(Scheduler):
             worker.process.wait()
 
     def _run(self, function: Callable[..., R], arguments: tuple[Any, ...]) -> R:
+        return result_or_raise(pickle.loads(self.run_pickled(pickle.dumps((function, arguments)))))
+
+    def run_pickled(self, task: bytes) -> bytes:
+        """Run a pickled function and its arguments in this thread's worker. Returns a pickled result or Failure."""
         for _ in range(1 + RETRIES):
             worker = self._worker_of_this_thread()
             try:
-                worker.connection.send((function, arguments))
-                reply = worker.connection.recv_bytes()
+                worker.connection.send_bytes(task)
+                return worker.connection.recv_bytes()
             except (EOFError, OSError):
                 status = worker.stop()
-                continue
-            return result_or_raise(pickle.loads(reply))
         raise SchedulerError(
             f"{1 + RETRIES} workers died on one task (status {status}): if memory ran out, use fewer workers"
         )

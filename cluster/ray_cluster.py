@@ -1,7 +1,9 @@
 """Tasks on Ray: a cluster that is already running, or a private one on this machine."""
 
+import functools
 import logging
 import os
+import pickle
 import re
 import socket
 import time
@@ -10,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cluster.failure import result_or_raise, run_task
+from cluster.pool import Pool
 from cluster.scheduler import RETRIES, R, Scheduler, SchedulerError, T, usable_cpus
 
 # Ray reads these as it is imported.
@@ -39,7 +42,7 @@ class RayCluster(Scheduler):
         import ray
 
         self._ray: Any = ray
-        self._workers, self._environment = workers, dict(environment)
+        self._workers, self._environment = workers, tuple(environment.items())
         self._pending: list[Any] = []
         self._cpus, self._counted_at = 0, -_RECOUNT_SECONDS
         self._owns_connection = not ray.is_initialized()
@@ -99,11 +102,12 @@ class RayCluster(Scheduler):
             raise SchedulerError(f"cannot join Ray at {address}: {_last_line(error)}") from error
 
     def _task(self, **options: Any) -> Any:
-        return self._ray.remote(runtime_env={"env_vars": self._environment}, **options)(run_task)
+        return self._ray.remote(**options)(run_task)
 
     def _pickle(self, function: Callable[[T], R], item: T) -> bytes:
         """Left to Ray, an import that fails while the task is unpickled would lose its cause."""
-        return self._ray.cloudpickle.dumps((function, (item,)))
+        task = self._ray.cloudpickle.dumps((function, (item,)))
+        return pickle.dumps((_run_in_child, (self._environment, task)))
 
     def _max_pending(self) -> int:
         """Twice the cores, so that no worker waits for the driver and an autoscaler sees demand."""
@@ -123,7 +127,17 @@ class RayCluster(Scheduler):
                 missing = re.findall(r"No module named \S+", str(error)) or ["a module is missing"]
                 raise SchedulerError(f"{node} does not have the same code installed: {missing[-1]}") from error
             raise SchedulerError(f"Ray could not run a task on {node}: {_last_line(error)}") from error
-        return result_or_raise(outcome)
+        return result_or_raise(pickle.loads(result_or_raise(outcome)))
+
+
+def _run_in_child(environment: tuple[tuple[str, str], ...], task: bytes) -> bytes:
+    """Ray's own worker may have loaded NumPy before any task arrives, so it hands each to a worker like the pool's."""
+    return _child(environment).run_pickled(task)
+
+
+@functools.lru_cache(maxsize=1)  # a child ends when its pool is dropped, or when Ray's worker ends
+def _child(environment: tuple[tuple[str, str], ...]) -> Pool:
+    return Pool(1, dict(environment))
 
 
 def _last_line(error: BaseException) -> str:

@@ -8,6 +8,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 RETRIES = 3  # a task whose worker is lost runs again, so tasks must be safe to repeat
+SETUP_VARIABLE = "CLUSTER_WORKER_SETUP"  # in a worker's environment: a MODULE:FUNCTION to call before its first task
 
 
 class SchedulerError(Exception):

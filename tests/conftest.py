@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from factory import pinning
+
 # Set before anything imports Ray or an AWS client. Without this file in its home, Ray asks cloud metadata addresses.
 _home = tempfile.TemporaryDirectory(prefix="factory-home-")
 (Path(_home.name) / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -27,6 +29,12 @@ os.environ.update(
     NO_GCE_CHECK="true",
     AZURE_STORAGE_CONNECTION_STRING="BlobEndpoint=http://127.0.0.1:9/none;SharedAccessSignature=none",
 )
+
+# So that episodes made in this process equal a worker's, and both use the same compiled kernels.
+if pinning.can_pin():
+    assert "numpy" not in sys.modules
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    pinning.load_pinned_libraries()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

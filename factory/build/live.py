@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from factory.build.layout import choose_layout
 from factory.build.provenance import generator_identity, user_sources, worker_environment
 from factory.build.tasks import load_on_node
 from factory.errors import FactoryError
+from factory.pinning import CLOSE_NOT_EQUAL, can_pin
 from factory.prior.identity import PRIOR_VERSION, without_off_modules
 from factory.prior.pipeline import generate
 from factory.prior.streams import MAX_SEED
@@ -68,6 +70,8 @@ def stream(
         workers = max(1, usable_cpus() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe, settings)
     recipe.maker.check_installed()
+    if not can_pin():
+        warnings.warn(f"this is not Linux on x86-64 with AVX2, so {CLOSE_NOT_EQUAL}", stacklevel=2)
     return LiveStream(
         recipe,
         _within("n", ENDLESS if n is None else n, 1, ENDLESS),

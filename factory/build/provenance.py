@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cluster import SETUP_VARIABLE
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION, without_off_modules
 from factory.prior.plugins import OUR_PACKAGES, PATH_VARIABLE, built_in_files, source_files, uninstalled_folders
 from factory.prior.source import Definition, Lookup, Statement, code_in_use, digest_of, statements_of
@@ -53,7 +54,8 @@ def worker_environment(recipe: "Recipe") -> dict[str, str]:
     """The variables that a generating process must start with."""
     folders = uninstalled_folders(recipe.user_modules)
     search = {PATH_VARIABLE: os.pathsep.join(folders)} if folders else {}
-    return ONE_THREAD | KEEP_FREED_MEMORY | dict(recipe.maker.environment) | search
+    pinning = {SETUP_VARIABLE: "factory.pinning:pin_worker"}
+    return ONE_THREAD | KEEP_FREED_MEMORY | pinning | dict(recipe.maker.environment) | search
 
 
 def unused_plugin_parts(recipe: "Recipe") -> set[str]:

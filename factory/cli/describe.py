@@ -10,6 +10,7 @@ import numpy as np
 from factory.build.driver import Summary
 from factory.build.plan import Plan
 from factory.build.timing import LIMIT_SECONDS, Cost
+from factory.pinning import CLOSE_NOT_EQUAL, UNPINNED
 from factory.words import count, duration, size
 from manifests import Episode, Release
 from manifests.invariants import content_digest
@@ -74,7 +75,6 @@ def describe_release(release: Release, incomplete: str = "") -> str:
             "Generator": f"prior version {generator.prior_version}, episode-factory {generator.package_version}, "
             f"source {generator.source_digest[:12]}",
             "Libraries": ", ".join(f"{name} {version}" for name, version in generator.libraries.items()),
-            "Numerics": ", ".join(sorted({shard.fingerprint for shard in manifest.shards})),
             "Content": manifest.content,
             "Not here": incomplete,
         }
@@ -145,7 +145,14 @@ def _manifest_rows(uri: str, manifest: Manifest) -> dict[str, Any]:
         **_spec_rows(manifest, [shard.episodes for shard in manifest.shards]),
         "Size": size(manifest.bytes),
         "Rejected": f"{share:.1%} of draws" + (f" ({_tally(rejections)})" if rejections else ""),
+        "Numerics": _numerics(manifest),
     }
+
+
+def _numerics(manifest: Manifest) -> str:
+    fingerprints = sorted({shard.fingerprint for shard in manifest.shards})
+    unpinned = any(fingerprint.startswith(UNPINNED) for fingerprint in fingerprints)
+    return ", ".join(fingerprints) + f" ({CLOSE_NOT_EQUAL})" * unpinned
 
 
 def _tally(counts: Counter[str]) -> str:

@@ -1,85 +1,65 @@
-"""What a seed yields may change only with PRIOR_VERSION. After raising it: python -m tests.prior.test_golden"""
+"""What a seed yields may change only with PRIOR_VERSION. After raising it: python -m tests.prior.test_golden
+
+The digests must match on every x86-64 processor with AVX2. Elsewhere, or with other libraries than those recorded, the
+episodes need only be close, and a warning says so. `.ci/check-golden` installs the recorded libraries.
+"""
 
 import json
-from pathlib import Path
+import warnings
 
 import numpy as np
 import pytest
 
+from factory.build.provenance import differences
 from factory.errors import FactoryError
-from factory.prior import Family, Mechanism, Module
+from factory.pinning import can_pin
 from factory.prior.identity import PRIOR_VERSION
-from factory.prior.registry import load_parts
 from factory.prior.scm import activations, aggregation, hybrid, selectors, tree
 from factory.prior.scm.readout import Readout
-from factory.recipes import load_recipe
-from factory.testing import recipe_of_part
-from tests.prior.helpers import OWN_VARIANTS, episodes, small
-
-GOLDEN = Path(__file__).with_name("golden.json")
-EPISODES_PER_VARIANT, EPISODES_PER_PART = 40, 6
-PARTS = {
-    f"{kind.__name__.lower()} {name}": part
-    for kind in (Family, Mechanism, Module)
-    for name, part in load_parts().of(kind).items()
-}
+from tests.prior.golden import CASES, GOLDEN, PARTS, pinned_worker, record, setting, summarise
 
 
-def option_cases(label, part):
-    """Each option of each of a part's choices, alone. A rare one would hide in a variant's episodes."""
-    ranges = getattr(getattr(load_recipe("g1a"), part.group), part.name, None)
-    for name, knob in part.knobs.items():
-        if isinstance(options := getattr(ranges, name), dict) and not knob.parts:
-            for option in options:
-                yield f"{label} {name}={option}", f"{part.group}.{part.name}.{name}={{{option}=1}}"
-
-
-def cases():
-    """By name: the part that every task uses, and further settings."""
-    found = {}
-    for label, part in PARTS.items():
-        task = [f"shape.task={part.task}"] if getattr(part, "task", None) else []
-        found[label] = part, task
-        found |= {name: (part, [*task, setting]) for name, setting in option_cases(label, part)}
-    found |= {name: (PARTS["family gp"], [setting]) for name, setting in option_cases("readout", Readout)}
-    for key, options in {"layered.wiring": ("causal", "direct"), "causes": load_recipe("g1a").scm.causes}.items():
-        found |= {f"{key}={option}": (PARTS["family mlp"], [f"scm.{key}={option}"]) for option in options}
-    return found
-
-
-CASES = cases()
-
-
-def sketch(episode):
-    """A few numbers that any change to the episode would move."""
-    x, ramp = np.arcsinh(episode.x.astype(float)), np.linspace(-1, 2, len(episode.y))
-    parts = (x @ np.linspace(1, 2, x.shape[1]), np.abs(x).sum(1), episode.y, episode.missing.sum(1))
-    return [round(float(ramp @ part) / len(ramp), 4) for part in parts]
-
-
-def sketches(case):
-    if case in OWN_VARIANTS:
-        return [sketch(episode) for episode in episodes(small(case), EPISODES_PER_VARIANT, seed=7)]
-    return [sketch(episode) for episode in episodes(recipe_of_part(*CASES[case]), EPISODES_PER_PART, seed=7)]
+class InexactWarning(UserWarning):
+    """The golden episodes are compared within a tolerance."""
 
 
 @pytest.fixture(scope="module")
-def is_golden():
-    golden = json.loads(GOLDEN.read_text())
-    assert golden["prior_version"] == PRIOR_VERSION
-
-    def compare(case):
-        close = np.isclose(sketches(case), golden[case], atol=2e-3).all(axis=1)
-        # On other SIMD kernels, rounding can carry a cell across a threshold in the odd episode.
-        # A graph's rough functions magnify it, in about one episode in twelve.
-        return (~close).sum() <= (3 + len(close) // 10 if "graph" in case.split() else 1 + len(close) // 40)
-
-    return compare
+def golden():
+    recorded = json.loads(GOLDEN.read_text())
+    assert recorded["prior_version"] == PRIOR_VERSION
+    return recorded
 
 
-@pytest.mark.parametrize("case", [*OWN_VARIANTS, *CASES])
-def test_episodes_are_those_of_this_prior_version(case, is_golden):
-    assert is_golden(case)
+@pytest.fixture(scope="module")
+def worker():
+    with pinned_worker() as pool:
+        yield pool
+
+
+@pytest.fixture(scope="module")
+def must_be_exact(golden, worker):
+    recorded, here = dict(golden["setting"]), worker.submit(setting).result()
+    # Another fingerprint is no excuse by itself, since a broken pin gives one too. Nor is another C library.
+    if can_pin() and (here["libc"] == recorded["libc"] or here["fingerprint"] == recorded["fingerprint"]):
+        recorded |= {name: here[name] for name in ("libc", "fingerprint")}
+    if reasons := "; ".join(differences(recorded, here)):
+        warnings.warn(f"digests are not compared, as the recording's {reasons}", InexactWarning, stacklevel=1)
+    return not reasons
+
+
+def is_close(case, made, golden):
+    close = np.isclose(made["sketches"], golden[case]["sketches"], atol=2e-3).all(axis=1)
+    # On other SIMD kernels, rounding can carry a cell across a threshold in the odd episode.
+    # A graph's rough functions magnify it, in about one episode in twelve.
+    return (~close).sum() <= (3 + len(close) // 10 if "graph" in case.split() else 1 + len(close) // 40)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_episodes_are_those_of_this_prior_version(case, golden, worker, must_be_exact):
+    made = worker.submit(summarise, case).result()
+    assert is_close(case, made, golden)
+    if must_be_exact:
+        assert made["digests"] == golden[case]["digests"]
 
 
 def zeros(function):
@@ -130,18 +110,17 @@ def breakages():
 
 
 @pytest.mark.parametrize(("case", "breakage"), breakages().items(), ids=list(breakages()))
-def test_breaking_any_one_part_is_noticed(case, breakage, is_golden, monkeypatch):
+def test_breaking_any_one_part_is_noticed(case, breakage, golden, monkeypatch):
     holder, name, damage = breakage
     if isinstance(holder, dict):
         monkeypatch.setitem(holder, name, damage(holder[name]))
     else:
         monkeypatch.setattr(holder, name, damage(getattr(holder, name)))
     try:
-        assert not is_golden(case)
+        assert not is_close(case, summarise(case), golden)
     except FactoryError as error:
         assert "cannot be met" in str(error)  # quality control noticed first
 
 
 if __name__ == "__main__":
-    lines = [f'"{case}": {json.dumps(sketches(case), separators=(",", ":"))}' for case in [*OWN_VARIANTS, *CASES]]
-    GOLDEN.write_text(f'{{"prior_version": {PRIOR_VERSION},\n' + ",\n".join(lines) + "}\n")
+    record()

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from factory.build import build_release
-from tests.release.helpers import N, tiny_recipe
+from tests.release.helpers import N, tiny_recipe, without_avx2
 from tests.support.s3 import s3, s3_server  # noqa: F401
 from tests.support.web import web, web_server  # noqa: F401
 
@@ -20,3 +20,10 @@ def reference(tmp_path_factory):
 def built(reference, tmp_path):
     """A copy of the reference that a test may change."""
     return shutil.copytree(reference, tmp_path / "built")
+
+
+@pytest.fixture
+def elsewhere():
+    """Workers run as if on another kind of machine."""
+    with without_avx2():
+        yield

@@ -1,10 +1,12 @@
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 from click.testing import CliRunner
@@ -17,11 +19,31 @@ SETTINGS = ["shape.rows=48:64", "shape.features=3:5", "shape.classes=2:3", "shap
 TINY = ["--variant", "g2b", *(part for setting in SETTINGS for part in ("--set", setting))]
 N = 600  # two full shards and a short one
 FORMATS = ["parquet", "zarr"]
-OLD_BLAS = {"OPENBLAS_CORETYPE": "Nehalem", "NUMBA_CPU_NAME": "generic"}  # stands in for another kind of machine
+HOSTILE = {  # each would change the episodes if a worker obeyed it
+    "NPY_ENABLE_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR AVX2 FMA3",
+    "OPENBLAS_CORETYPE": "Nehalem",
+    "OPENBLAS_BLOCK_FACTOR": "10",
+    "NUMBA_CPU_NAME": "generic",
+    "NUMBA_OPT": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=8:glibc.cpu.hwcaps=-AVX2,-FMA",
+}
 
 
 def tiny_recipe(*settings):
     return load_recipe("g2b", [*SETTINGS, *settings])
+
+
+@contextlib.contextmanager
+def without_avx2():
+    """Processes that start meanwhile see a processor that cannot be pinned, and compute as an old one does."""
+    folder = str(Path(__file__).with_name("without_avx2"))
+    search = os.pathsep.join([folder, *sys.path])
+    with (
+        mock.patch.object(sys, "path", [folder, *sys.path]),
+        mock.patch.dict(os.environ, PYTHONPATH=search, OPENBLAS_CORETYPE="Nehalem"),
+    ):
+        yield
 
 
 def factory(*arguments):

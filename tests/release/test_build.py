@@ -14,7 +14,6 @@ from manifests import ReleaseError, open_release
 from manifests.invariants import content_digest
 from tests.release.helpers import (
     FACTORY,
-    OLD_BLAS,
     SETTINGS,
     TINY,
     N,
@@ -122,9 +121,8 @@ def test_a_larger_n_adds_a_version_and_changes_nothing_else(built):
     assert (again.generated, len(open_release(again.uri)), snapshot(built)) == (0, N, after)
 
 
-def test_other_arithmetic_joins_a_release_only_if_allowed(built, monkeypatch):
-    for name, value in OLD_BLAS.items():
-        monkeypatch.setenv(name, value)
+@pytest.mark.usefixtures("elsewhere")
+def test_other_arithmetic_joins_a_release_only_if_allowed(built):
     before = snapshot(built)
     assert "numeric fingerprints differ" in refusal("build", *TINY, "--n", N + 1, "--out", built)
     assert snapshot(built) == before

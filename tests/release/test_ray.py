@@ -15,9 +15,10 @@ from cluster import SchedulerError, open_scheduler
 from factory.build import build_release, provenance
 from factory.build.verify import verify_release
 from factory.errors import FactoryError
+from factory.pinning import can_pin
 from tests.release.helpers import (
     FACTORY,
-    OLD_BLAS,
+    HOSTILE,
     TINY,
     N,
     is_gone,
@@ -26,6 +27,7 @@ from tests.release.helpers import (
     started,
     tiny_recipe,
     wait_until,
+    without_avx2,
 )
 from tests.release.schedulers import SchedulerContract
 from tests.support import write_release
@@ -58,8 +60,9 @@ class TestRay(SchedulerContract):
         return lambda environment: open_scheduler(None, cluster.address, environment)
 
 
-def test_a_node_killed_mid_build_changes_nothing(cluster, tmp_path):
-    doomed, n = [cluster.add_node(**NODE)], 2048
+def test_a_node_with_its_own_settings_that_is_killed_mid_build_changes_nothing(cluster, tmp_path):
+    with mock.patch.dict(os.environ, HOSTILE if can_pin() else {}):
+        doomed, n = [cluster.add_node(**NODE)], 2048
 
     def kill(stage, done, total):
         if done and doomed:
@@ -71,7 +74,7 @@ def test_a_node_killed_mid_build_changes_nothing(cluster, tmp_path):
 
 
 def test_nodes_whose_arithmetic_differs_need_permission(cluster, tmp_path):
-    with mock.patch.dict(os.environ, OLD_BLAS):
+    with without_avx2():
         node = cluster.add_node(**NODE)
     try:
         assert "numeric fingerprints differ" in refusal("build", *TINY, "--n", 8, "--out", tmp_path, "--ray", "auto")

@@ -8,14 +8,8 @@ import pytest
 
 from factory.build.regenerate import likeness
 from manifests import open_release
-from tests.release.helpers import OLD_BLAS, TINY, N, edit_manifests, factory, refusal, snapshot
+from tests.release.helpers import TINY, N, edit_manifests, factory, refusal, snapshot
 from tests.support import make_episode
-
-
-@pytest.fixture
-def elsewhere(monkeypatch):
-    for name, value in OLD_BLAS.items():
-        monkeypatch.setenv(name, value)
 
 
 def forge(folder, change):

@@ -1,0 +1,95 @@
+"""Workers compute the same bits whatever their caller has set or imported, and say so where they cannot."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from cluster import Pool
+from factory import episodes
+from factory.build import live
+from factory.build.numerics import numeric_fingerprint
+from factory.build.provenance import worker_environment
+from factory.pinning import CLOSE_NOT_EQUAL, TARGET, UNPINNED, can_pin
+from manifests import open_release
+from manifests.invariants import content_digest
+from tests.release.helpers import HOSTILE, SETTINGS, TINY, factory, tiny_recipe
+
+pytestmark = pytest.mark.skipif(not can_pin(), reason="needs Linux on x86-64 with AVX2")
+
+CALLER = """
+import json, os, sys
+import numba, numpy, threadpoolctl
+import factory
+from factory.build.rebuild import rebuild_release
+from factory.build.verify import verify_release
+from manifests.invariants import content_digest
+
+def state():
+    blas = {each["filepath"]: each for each in threadpoolctl.threadpool_info()}
+    numpys = [each for path, each in blas.items() if "numpy" in path]
+    return dict(os.environ), numpys, numba.config.CPU_NAME, numpy.exp(numpy.arange(50, dtype="f")).tolist()
+
+before = state()
+live = [content_digest(episode) for episode in factory.episodes("g2b", 40, settings=sys.argv[2:], workers=1)]
+equal = verify_release(sys.argv[1], regenerate=20, workers=1).regenerated["equal"]
+rebuild_release(sys.argv[1], "remade", workers=1)
+assert state() == before
+print(json.dumps([live, equal]))
+"""
+
+
+def test_a_caller_with_other_settings_gets_the_same_episodes_and_keeps_its_settings(reference, tmp_path):
+    (tmp_path / ".numba_config.yaml").write_text("loop_vectorize: 0\n")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("NPY_", "NUMBA_CPU"))}
+    environment |= HOSTILE | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", CALLER, reference, *SETTINGS]
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [list(map(content_digest, open_release(reference)[:40])), 20]
+
+
+def fingerprint_of_a_worker(**environment):
+    with Pool(1, worker_environment(tiny_recipe()) | environment) as pool:
+        return pool.submit(numeric_fingerprint).result()
+
+
+def test_numba_ignores_its_file_of_settings(tmp_path, monkeypatch):
+    (tmp_path / ".numba_config.yaml").write_text("loop_vectorize: 0\n")
+    monkeypatch.chdir(tmp_path)
+    assert fingerprint_of_a_worker(NUMBA_CACHE_DIR=str(tmp_path)) == numeric_fingerprint()
+
+
+def test_a_worker_is_pinned_even_if_python_loads_numpy_as_it_starts(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import numpy")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert fingerprint_of_a_worker(OPENBLAS_CORETYPE="Nehalem") == numeric_fingerprint()
+
+
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
+def test_a_processor_without_avx2_is_given_no_code_that_it_cannot_run(tmp_path, monkeypatch):
+    from benchmarks.emulated import emulated_workers
+
+    for name in [name for name in os.environ if name.startswith(("NPY_", "NUMBA_", "OPENBLAS_"))]:
+        monkeypatch.delenv(name)
+    with emulated_workers("Nehalem"), Pool(1, worker_environment(tiny_recipe())) as pool:
+        assert not pool.submit(can_pin).result()
+        assert pool.submit(os.getenv, "OPENBLAS_CORETYPE").result() is None
+
+
+def test_a_library_that_chooses_its_own_code_is_not_called_pinned():
+    assert numeric_fingerprint(["numpy", "pandas"]).startswith(f"{TARGET}:")
+    assert numeric_fingerprint(["numpy", "torch"]).startswith(f"{UNPINNED}:")
+
+
+@pytest.mark.usefixtures("elsewhere")
+def test_other_processors_say_that_their_episodes_are_close_and_not_equal(reference, tmp_path, monkeypatch):
+    assert CLOSE_NOT_EQUAL in factory("build", *TINY, "--n", 2, "--out", tmp_path, "--workers", 1).stdout
+    assert CLOSE_NOT_EQUAL in factory("inspect", tmp_path).stdout
+    assert CLOSE_NOT_EQUAL not in factory("inspect", reference).stdout
+    monkeypatch.setattr(live, "can_pin", lambda: False)
+    with pytest.warns(UserWarning, match=CLOSE_NOT_EQUAL):
+        episodes("g1a", 1)
