@@ -2,20 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import itemgetter
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loaders.errors import LoaderError, whole_number
-from manifests import Episode
-from manifests.episode import COLUMN_TYPES
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Array = TypeVar("Array", bound=Any)
-
-_TYPE_CODES = {name: code for code, name in enumerate(COLUMN_TYPES)}
 
 
 @dataclass(eq=False)  # not frozen: Lightning sets a batch's precision by assigning to the fields of a copy
@@ -36,9 +33,9 @@ class BaseBatch(ABC, Generic[Array]):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        """A batch over the memory of what `stack` returned."""
-        fields = {name: cls._from_numpy(array) for name, array in arrays.items()}
-        return cls(**fields, _split=_common_split(arrays["n_rows"].tolist(), arrays["n_support"].tolist()))
+        """A batch over the memory of these arrays."""
+        split = _common_split(arrays["n_rows"].tolist(), arrays["n_support"].tolist())
+        return cls(*map(cls._from_numpy, _in_field_order(arrays)), split)  # type: ignore[call-arg]
 
     def __len__(self) -> int:
         return len(self.index)
@@ -90,6 +87,9 @@ class BaseBatch(ABC, Generic[Array]):
     def _arange(self, size: int) -> Array: ...
 
 
+_in_field_order = itemgetter(*(field.name for field in fields(BaseBatch) if field.name != "_split"))
+
+
 class NumpyBatch(BaseBatch[NDArray[Any]]):
     """A batch of NumPy arrays."""
 
@@ -103,32 +103,3 @@ class NumpyBatch(BaseBatch[NDArray[Any]]):
 
 def _common_split(rows: Sequence[int], supports: Sequence[int]) -> int | None:
     return supports[0] if len(set(rows)) == len(set(supports)) == 1 else None
-
-
-def stack(episodes: Sequence[Episode], sources: Sequence[int], nan: bool) -> Arrays:
-    """A batch's fields as NumPy arrays, which cross between processes without shared memory or file descriptors."""
-    n_rows, n_features = zip(*(episode.x.shape for episode in episodes), strict=True)
-    n_classes = [episode.n_classes for episode in episodes]
-    size, rows, features = len(episodes), max(n_rows), max(n_features)
-    x = np.zeros((size, rows, features), np.float32)
-    y = np.zeros((size, rows), np.int64 if all(n_classes) else np.float32)
-    missing = np.zeros(x.shape, np.bool_)
-    column_types = np.full((size, features), -1, np.int64)
-    for slot, episode in enumerate(episodes):
-        height, width = episode.x.shape
-        x[slot, :height, :width] = episode.x
-        y[slot, :height] = episode.y
-        missing[slot, :height, :width] = episode.missing
-        column_types[slot, :width] = [_TYPE_CODES[name] for name in episode.column_types]
-    if nan:
-        np.putmask(x, missing, np.nan)
-    counts = {
-        "n_rows": n_rows,
-        "n_support": [episode.n_support for episode in episodes],
-        "n_features": n_features,
-        "n_classes": n_classes,
-        "index": [episode.index for episode in episodes],
-        "source": sources,
-    }
-    tables: Arrays = {"x": x, "y": y, "missing": missing, "column_types": column_types}
-    return tables | {name: np.array(values, np.int64) for name, values in counts.items()}

@@ -13,10 +13,11 @@ from loaders.lightning import LightningCall, endless_length, lightning_call
 from loaders.mix import Mix, as_mix
 from loaders.order import AFTER_RAMP, Order, Shuffle
 from loaders.ranks import checked_rank, detected_rank, refuse_dataloader_worker
-from loaders.reading import Prefetcher, Reader, Transform
+from loaders.reading import Reader
 from loaders.rows import has_row_blocks, refuse_unequal_rows
 from loaders.schedule import Position, Schedule, Step
 from loaders.sources import SourceLike
+from loaders.stacking import Transform
 from loaders.stages import AnyOrder, StagedOrder, Stages
 from loaders.state import is_state_of, read_state
 
@@ -50,7 +51,7 @@ class BaseLoader(ABC, Generic[B]):
         self._shuffles: list[Shuffle] = [
             (AFTER_RAMP if each.ramp else True) if shuffle is None else bool(shuffle) for each in self.sources
         ]
-        self._set_order(self._new_order(self._shuffles, self.batch_size))
+        self._order = self._new_order(self._shuffles, self.batch_size)
         self.block = self._order.block
         self._cursor = Cursor()
         self._trained_by_lightning = False
@@ -76,7 +77,7 @@ class BaseLoader(ABC, Generic[B]):
         """A loop over the loader, as an adapter needs it.
 
         Args:
-            transform: Changes each episode as it is read.
+            transform: Changes the episodes as they are read.
             endless: Go on from one epoch to the next.
         """
         refuse_dataloader_worker()
@@ -128,12 +129,11 @@ class BaseLoader(ABC, Generic[B]):
         saved_size = state.get("global_batch_size", 1) if isinstance(state, Mapping) else 1
         size = whole_number("the state's global_batch_size", saved_size, 1)
         position, shuffles = read_state(state, self._new_order(self._shuffles, size), self._shuffles)
-        self._change_order(self._new_order(shuffles, size))
+        self._order = self._new_order(shuffles, size)
         self._cursor = Cursor.at(position)
 
     def close(self) -> None:
-        """Stop the worker processes now, instead of when the loader is collected. A later loop starts new ones."""
-        self._prefetcher.close()
+        """There is nothing to release: the reading threads end with their loop."""
 
     @abstractmethod
     def _deliver(self, read: Iterator[tuple[Step, Arrays]]) -> Iterator[tuple[Step, B]]:
@@ -145,7 +145,8 @@ class BaseLoader(ABC, Generic[B]):
 
     def _read(self, schedule: Schedule, start: Position, transform: Transform | None) -> Iterator[tuple[Step, B]]:
         self._check_steps(schedule, start.consumed)
-        with closing(self._prefetcher.read(schedule.rest_of_epoch(start), schedule.world_size, transform)) as read:
+        reader = Reader(self._order, self.nan, self._workers)
+        with closing(reader.read(schedule.rest_of_epoch(start), schedule.world_size, transform)) as read:
             yield from self._deliver(read)
 
     def _loop(self, schedule: Schedule, cursor: Cursor, transform: Transform | None) -> Iterator[B]:
@@ -189,15 +190,6 @@ class BaseLoader(ABC, Generic[B]):
             return StagedOrder(self._data, self._seed, shuffles, global_batch_size)
         return Order(self._data, self._seed, shuffles)
 
-    def _set_order(self, order: AnyOrder) -> None:
-        self._order = order
-        self._prefetcher = Prefetcher(Reader(order, self.nan), self._workers)
-
-    def _change_order(self, order: AnyOrder) -> None:
-        if order.identity != self._order.identity:
-            self.close()
-            self._set_order(order)
-
     def _schedule(self) -> Schedule:
         rank, world_size = self._rank or detected_rank()  # asked each time: the process group may be set up later
         size, order = self.batch_size * world_size, self._order
@@ -207,7 +199,7 @@ class BaseLoader(ABC, Generic[B]):
                     f"stages count steps, so this run must go on at its global batch of {order.global_batch_size}, "
                     f"not {size} (batch size {self.batch_size} × world size {world_size})"
                 )
-            self._change_order(self._new_order(order.identity["shuffle"], size))
+            self._order = self._new_order(order.identity["shuffle"], size)
         schedule = Schedule(self._order.length, self.batch_size, rank, world_size, self.steps)
         self._check_steps(schedule)
         return schedule
@@ -230,7 +222,7 @@ class NumpyLoader(BaseLoader[NumpyBatch]):
         source: A path, a URI, an open release, a part of one, `factory.stream(...)`, a `Mix` or `Stages`.
         batch_size: Episodes per step on each rank. A size that divides the block gives one shape and split.
         seed: Seeds the shuffle. It must be the same on all ranks.
-        num_workers: Processes that read. With 0, background threads do.
+        num_workers: The most threads that read local files at once, with 0 the same as 1. Small tables use only one.
         rank: With `world_size`, overrides what `torch.distributed`, JAX or `torchrun` says.
         world_size: The number of ranks.
         steps: Batches per epoch, cycling through the data as needed; `math.inf` never ends. By default, one pass.

@@ -6,7 +6,8 @@ So do row blocks, which is why a global batch that divides the row block sees on
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Final, Literal, TypeAlias
@@ -27,19 +28,55 @@ AFTER_RAMP: Final = "after the ramp"  # the first cycle starts with the ramp in 
 Shuffle: TypeAlias = bool | Literal["after the ramp"]
 
 
-@lru_cache(maxsize=256)  # every batch of a block asks where that block and its shard went
-def permuted(item: int, size: int, key: str) -> int:
-    """Where the permutation of range(size) named by `key` sends `item`."""
+def _permute(items: Iterable[int], size: int, key: str) -> Iterator[int]:
+    """Where the permutation of range(size) named by `key` sends each item."""
     # A Feistel network on the smallest square that holds `size`, repeated until it lands inside the range.
     side = math.isqrt(size - 1) + 1
-    while True:
-        left, right = divmod(item, side)
-        for round_ in range(4):
-            noise = blake2b(f"{key}/{round_}/{right}".encode(), digest_size=8).digest()
-            left, right = right, (left + int.from_bytes(noise)) % side
-        item = left * side + right
-        if item < size:
-            return item
+    rounds: list[tuple[str, dict[int, int]]] = [(f"{key}/{number}/", {}) for number in range(4)]
+    for item in items:
+        while True:
+            left, right = divmod(item, side)
+            for name, noise in rounds:
+                if right not in noise:
+                    noise[right] = int.from_bytes(blake2b(f"{name}{right}".encode(), digest_size=8).digest())
+                left, right = right, (left + noise[right]) % side
+            item = left * side + right
+            if item < size:
+                break
+        yield item
+
+
+@lru_cache(maxsize=256)  # every block of a shard asks where that shard went
+def permuted(item: int, size: int, key: str) -> int:
+    return next(_permute([item], size, key))
+
+
+@lru_cache(maxsize=64)  # every batch of a block asks for it
+def _shuffled_block(slot: int, length: int, key: str, block: int, group: int, shard_blocks: int) -> list[int]:
+    """The episodes of the block that a shuffle of `length` puts at `slot`, with its groups permuted."""
+    first = _block_at(slot, length // block, key, shard_blocks) * block
+    size = min(block, length - first)
+    groups = size // group
+    places = _permute(range(groups), groups, f"{key}/block{slot}") if groups > 1 else range(groups)
+    indices = [first + place * group + offset for place in places for offset in range(group)]
+    return [*indices, *range(first + len(indices), first + size)]
+
+
+def _block_at(slot: int, blocks: int, key: str, shard_blocks: int) -> int:
+    if slot == blocks:
+        return slot  # a short block stays last: anywhere else it would push later batches across two blocks
+    window = WINDOW_SHARDS * shard_blocks
+    first = slot - slot % window
+    slot = first + permuted(slot - first, min(window, blocks - first), f"{key}/window{first}")
+    place, offset = divmod(slot, shard_blocks)
+    shards = blocks // shard_blocks
+    shard = permuted(place, shards, f"{key}/shards") if place < shards else place
+    return shard * shard_blocks + offset
+
+
+@lru_cache(maxsize=256)  # every batch of a turn asks for it, and fractions are slow
+def _rounded(numerator: int, denominator: int) -> int:
+    return round(Fraction(numerator, denominator))
 
 
 def _pieces(start: int, stop: int, size: int) -> Iterator[tuple[int, int, int]]:
@@ -79,29 +116,11 @@ class SourceOrder:
         ramp = 0 if cycle else self._ramp
         indices = list(range(start, min(stop, ramp)))
         if stop > ramp:
-            shuffled = self._shuffled(max(start - ramp, 0), stop - ramp, self._length - ramp, f"{self._key}/{cycle}")
-            indices += [ramp + index for index in shuffled]
+            length, key = self._length - ramp, f"{self._key}/{cycle}"
+            for slot, low, high in _pieces(max(start - ramp, 0), stop - ramp, self._block):
+                block = _shuffled_block(slot, length, key, self._block, self._group, self._shard_blocks)
+                indices += [ramp + index for index in block[low:high]] if ramp else block[low:high]
         return indices if self._by_shape is None else self._by_shape[indices].tolist()
-
-    def _shuffled(self, start: int, stop: int, length: int, key: str) -> Iterator[int]:
-        for slot, low, high in _pieces(start, stop, self._block):
-            first = self._block_at(slot, length // self._block, key) * self._block
-            groups = min(self._block, length - first) // self._group
-            for place, begin, end in _pieces(low, high, self._group):
-                group = permuted(place, groups, f"{key}/block{slot}") if place < groups else place
-                base = first + group * self._group
-                yield from range(base + begin, base + end)
-
-    def _block_at(self, slot: int, blocks: int, key: str) -> int:
-        if slot == blocks:
-            return slot  # a short block stays last: anywhere else it would push later batches across two blocks
-        window = WINDOW_SHARDS * self._shard_blocks
-        first = slot - slot % window
-        slot = first + permuted(slot - first, min(window, blocks - first), f"{key}/window{first}")
-        place, offset = divmod(slot, self._shard_blocks)
-        shards = blocks // self._shard_blocks
-        shard = permuted(place, shards, f"{key}/shards") if place < shards else place
-        return shard * self._shard_blocks + offset
 
 
 class Order:
@@ -114,7 +133,9 @@ class Order:
         self._turn = row_block(self.sources)
         self._orders = [SourceOrder(source, f"{seed}/{at}", shuffles[at]) for at, source in enumerate(self.sources)]
         self._turns = [len(source) // self._turn for source in self.sources]
-        self._shares_of_rest = [share / sum(mix.shares[number:]) for number, share in enumerate(mix.shares)]
+        self._shares_of_rest = [
+            (share / sum(mix.shares[at:])).as_integer_ratio() for at, share in enumerate(mix.shares)
+        ]
         self._mixed = len(self.sources) > 1
         self.length = sum(self._turns) * self._turn if self._mixed else len(self.sources[0])
         self.endless = any(len(source) == ENDLESS for source in self.sources)
@@ -149,9 +170,9 @@ class Order:
     def _whose(self, turn: int) -> tuple[int, int]:
         """The source that takes this turn, and how many it has taken before."""
         # Each source takes an evenly spaced share of the turns that the sources before it leave.
-        for number, share in enumerate(self._shares_of_rest[:-1]):
-            taken = round(turn * share)
-            if round((turn + 1) * share) > taken:
+        for number, (part, whole) in enumerate(self._shares_of_rest[:-1]):
+            taken = _rounded(turn * part, whole)
+            if _rounded((turn + 1) * part, whole) > taken:
                 return number, taken
             turn -= taken
         return len(self.sources) - 1, turn

@@ -1,113 +1,107 @@
-"""Reads and stacks batches ahead of the trainer, on threads or in worker processes."""
+"""Reads and stacks batches ahead of the trainer, on background threads."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby, islice
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
-from loaders.batch import Arrays, stack
-from loaders.errors import LoaderError
+from loaders.batch import Arrays
 from loaders.schedule import Step
-from loaders.sources import EpisodeSource, concurrency
+from loaders.sources import EpisodeSource, concurrency, episode_bytes, read_undecoded
+from loaders.stacking import Transform, stack_batches
 from loaders.stages import AnyOrder
-from manifests import Episode
 
 JOB_GROUPS = 8  # a job reads about this many groups, or one batch if that is larger
+LOCAL_JOB_BYTES = 1 << 20  # small tables on disk go in larger jobs, since handing one to a thread has a fixed cost
+# Smaller episodes are read mostly in Python, which one thread runs at a time: a second thread would only be in the way.
+PARALLEL_EPISODE_BYTES = 1 << 16
 BYTES_AHEAD = 256 << 20
 
-Transform: TypeAlias = Callable[[Episode], Episode]  # must pickle, since worker processes run it
-Read: TypeAlias = Callable[[list[Step]], list[Arrays]]
+T = TypeVar("T")
+Key: TypeAlias = tuple[int, int]  # a source's number, and an index in that source
 ReadSteps: TypeAlias = Generator[tuple[Step, Arrays], None, None]
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads the batches of a job, which is a run of steps."""
+    """Reads the batches of an order in jobs, each of which is a run of steps."""
 
     order: AnyOrder
     nan: bool
-
-    def __call__(self, transform: Transform | None, job: list[Step]) -> list[Arrays]:
-        batches = [self.order.episodes(step.after.cycle, step.start, step.stop) for step in job]
-        episodes = fetch(self.order.sources, (key for batch in batches for key in batch))
-        if transform:
-            episodes = {key: transform(episode) for key, episode in episodes.items()}
-        return [stack([episodes[key] for key in batch], [number for number, _ in batch], self.nan) for batch in batches]
-
-
-def fetch(sources: Sequence[EpisodeSource], keys: Iterable[tuple[int, int]]) -> dict[tuple[int, int], Episode]:
-    """The episodes at these (source number, index) pairs, with one read for each run of neighbours."""
-    runs: list[list[int]] = []
-    for number, index in sorted(set(keys)):
-        if runs and runs[-1][0] == number and runs[-1][2] == index:
-            runs[-1][2] += 1
-        else:
-            runs.append([number, index, index + 1])
-
-    def read(run: list[int]) -> list[tuple[tuple[int, int], Episode]]:
-        number, start, stop = run
-        return [((number, index), episode) for index, episode in enumerate(sources[number].read(start, stop), start)]
-
-    if len(runs) > 1 and (at_once := max(map(concurrency, sources))) > 1:
-        with ThreadPoolExecutor(min(at_once, JOB_GROUPS)) as threads:
-            return dict(chain.from_iterable(threads.map(read, runs)))
-    return dict(chain.from_iterable(map(read, runs)))
-
-
-class Prefetcher:
-    """Runs a `Reader` ahead of its consumer. Threads last for one loop; processes, slow to start, until `close`."""
-
-    def __init__(self, reader: Reader, workers: int) -> None:
-        self._reader = reader
-        self._workers = workers
-        self._pools: dict[int, Executor] = {}  # by process, since a forked copy cannot use its parent's workers
-
-    def __reduce__(self) -> tuple[type, tuple[Reader, int]]:
-        return Prefetcher, (self._reader, self._workers)
-
-    def close(self) -> None:
-        if pool := self._pools.pop(os.getpid(), None):
-            pool.shutdown(cancel_futures=True)
+    workers: int
 
     def read(self, steps: Iterator[Step], world_size: int, transform: Transform | None) -> ReadSteps:
-        """Each step with its batch, in order."""
-        # A group of one means large tables, which are read a batch at a time.
-        group = min(source.group_size for source in self._reader.order.sources)
-        span = world_size * (JOB_GROUPS * group if group > 1 else 1)
+        """Each step with its batch, in order. The threads last for this one loop."""
+        span, workers = world_size * self._job_episodes(), self._useful_workers()
+        count = max(workers, *map(concurrency, self.order.sources))
         jobs = (list(job) for _, job in groupby(steps, lambda step: (step.after.cycle, step.start // span)))
-        return self._in_processes(jobs, transform) if self._workers else self._on_threads(jobs, transform)
-
-    def _on_threads(self, jobs: Iterator[list[Step]], transform: Transform | None) -> ReadSteps:
-        count = max(map(concurrency, self._reader.order.sources))
         threads = ThreadPoolExecutor(count, "episode-reader")
         try:
-            yield from _in_order(
-                threads, partial(self._reader, transform), jobs, least=max(1, count // 2), most=2 * count
-            )
+            yield from _in_order(threads, partial(self._read_job, transform), jobs, max(workers, count // 2), 2 * count)
         finally:
             threads.shutdown(wait=False)
 
-    def _in_processes(self, jobs: Iterator[list[Step]], transform: Transform | None) -> ReadSteps:
-        count, process = self._workers, os.getpid()
-        if process not in self._pools:
-            self._pools[process] = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(self._reader,))
-        try:
-            yield from _in_order(self._pools[process], partial(_read_in_worker, transform), jobs, count, 2 * count)
-        except BrokenProcessPool as error:
-            self.close()
-            raise LoaderError("a loader worker died; iterate again to go on from the last batch") from error
+    def _job_episodes(self) -> int:
+        def for_source(source: EpisodeSource) -> int:
+            if source.group_size == 1:
+                return 1  # large tables, which are read a batch at a time
+            least, size = JOB_GROUPS * source.group_size, episode_bytes(source)
+            return least if source.remote or not size else least * max(1, LOCAL_JOB_BYTES // (least * size))
+
+        return min(map(for_source, self.order.sources))
+
+    def _useful_workers(self) -> int:
+        are_large = any((episode_bytes(source) or 0) >= PARALLEL_EPISODE_BYTES for source in self.order.sources)
+        return max(1, min(self.workers, _usable_cpus())) if are_large else 1
+
+    def _read_job(self, transform: Transform | None, job: list[Step]) -> list[Arrays]:
+        keys = [key for step in job for key in self.order.episodes(step.after.cycle, step.start, step.stop)]
+        episodes = fetch(self.order.sources, keys, read_undecoded)
+        sizes = [step.stop - step.start for step in job]
+        return stack_batches(episodes, [number for number, _ in keys], sizes, transform, self.nan)
+
+
+def _usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def fetch(
+    sources: Sequence[EpisodeSource], keys: Sequence[Key], read: Callable[[EpisodeSource, int, int], Sequence[T]]
+) -> list[T]:
+    """The episode at each key, with one read for each run of neighbours."""
+    distinct = sorted(set(keys))
+    runs = _runs_of_neighbours(distinct)
+
+    def read_run(run: list[int]) -> Sequence[T]:
+        number, start, stop = run
+        return read(sources[number], start, stop)
+
+    if len(runs) > 1 and (at_once := max(map(concurrency, sources))) > 1:
+        with ThreadPoolExecutor(min(at_once, JOB_GROUPS)) as threads:
+            episodes = list(threads.map(read_run, runs))
+    else:
+        episodes = list(map(read_run, runs))
+    by_key = dict(zip(distinct, chain.from_iterable(episodes), strict=True))
+    return list(map(by_key.__getitem__, keys))
+
+
+def _runs_of_neighbours(ascending: Iterable[Key]) -> list[list[int]]:
+    """Each is a source's number, a start and a stop."""
+    runs, run = [], [-1, 0, 0]
+    for number, index in ascending:
+        if run[2] == index and run[0] == number:
+            run[2] += 1
+        else:
+            runs.append(run := [number, index, index + 1])
+    return runs
 
 
 def _in_order(
-    executor: Executor, read: Read, jobs: Iterator[list[Step]], least: int, most: int
+    executor: Executor, read: Callable[[list[Step]], list[Arrays]], jobs: Iterator[list[Step]], least: int, most: int
 ) -> Iterator[tuple[Step, Arrays]]:
     """Keep between `least` and `most` jobs in flight: as many as fit in BYTES_AHEAD."""
     pending: deque[tuple[list[Step], Future[list[Arrays]]]] = deque()
@@ -117,30 +111,11 @@ def _in_order(
         while pending:
             steps, future = pending.popleft()
             batches = future.result()
-            largest = max(largest, sum(array.nbytes for batch in batches for array in batch.values()))
+            size = sum(batch["x"].nbytes + batch["y"].nbytes + batch["missing"].nbytes for batch in batches)
+            largest = max(largest, size)
             room = max(least, min(most, BYTES_AHEAD // largest)) - len(pending)
             pending.extend((job, executor.submit(read, job)) for job in islice(jobs, max(room, 0)))
             yield from zip(steps, batches, strict=True)
     finally:
         for _, future in pending:
             future.cancel()
-
-
-_worker_reader: Reader
-
-
-def _start_worker(reader: Reader) -> None:
-    global _worker_reader
-    _worker_reader = reader
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the trainer's to handle
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _read_in_worker(transform: Transform | None, job: list[Step]) -> list[Arrays]:
-    return _worker_reader(transform, job)

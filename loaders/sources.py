@@ -5,7 +5,8 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeAlias, cast
+from functools import partial
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +14,12 @@ from numpy.typing import NDArray
 from loaders.errors import LoaderError, whole_number
 from loaders.selection import Indices, as_array, common_run, in_full_runs, order_by_shape, round_up
 from manifests import Episode, Release, open_release
+from manifests.groups import StoredEpisode
 from manifests.release import uniform_batch_sizes
 from manifests.sequence import EpisodeSlice
+
+T = TypeVar("T")
+AnyEpisode: TypeAlias = Episode | StoredEpisode
 
 REMOTE_READS = 16
 
@@ -74,6 +79,19 @@ def shards_grow(source: EpisodeSource) -> bool:
     return getattr(source, "shards_grow", False)
 
 
+def read_undecoded(source: EpisodeSource, start: int, stop: int) -> list[AnyEpisode]:
+    """Like `source.read`, but episodes that come from files are left as bytes, to be decoded into their batch."""
+    return getattr(source, "read_stored", source.read)(start, stop)
+
+
+def episode_bytes(source: EpisodeSource) -> int | None:
+    """About how large an episode is, if the source is stored."""
+    whole, _ = whole_and_indices(source)
+    if not isinstance(whole, Release):
+        return None
+    return max(1, whole.manifest.shards[0].bytes // whole.manifest.shards[0].episodes)
+
+
 def whole_and_indices(source: EpisodeSource) -> tuple[EpisodeSource, Indices]:
     """The release or live stream behind a source, and which of its episodes the source holds."""
     return (source.whole, source.indices) if isinstance(source, Part) else (source, range(len(source)))
@@ -107,13 +125,24 @@ class Part:
 
     def read(self, start: int, stop: int) -> list[Episode]:
         """The part's own episodes `start` to `stop - 1`. Each keeps the index that it has in the whole."""
+        return self._read(self.whole.read, start, stop)
+
+    def read_stored(self, start: int, stop: int) -> list[AnyEpisode]:
+        return self._read(partial(read_undecoded, self.whole), start, stop)
+
+    def _read(self, read_whole: Callable[[int, int], list[T]], start: int, stop: int) -> list[T]:
         wanted = self.indices[start:stop]
         if isinstance(wanted, range):
-            return self.whole.read(wanted.start, wanted.stop)
+            return read_whole(wanted.start, wanted.stop)
+        runs: list[list[int]] = []  # each spans no group that is not needed
+        for index in wanted.tolist():
+            if not runs or index // self.group_size > runs[-1][-1] // self.group_size + 1:
+                runs.append([])
+            runs[-1].append(index)
         episodes = []
-        for run in np.split(wanted, np.flatnonzero(np.diff(wanted // self.group_size) > 1) + 1):
-            neighbours = self.whole.read(int(run[0]), int(run[-1]) + 1)
-            episodes += [neighbours[offset] for offset in run - run[0]]
+        for run in runs:
+            neighbours = read_whole(run[0], run[-1] + 1)
+            episodes += [neighbours[index - run[0]] for index in run]
         return episodes
 
     def _arrange(self, indices: NDArray[np.int64]) -> None:

@@ -9,7 +9,7 @@ from manifests.cache import ReadCache
 from manifests.codecs import FILES
 from manifests.episode import Episode
 from manifests.errors import DamageError
-from manifests.groups import decode_group
+from manifests.groups import StoredEpisode, split_group
 from manifests.invariants import checksum
 from manifests.schema import MAX_FILE_BYTES, D, Shard, ShardIndex, Span, Spec, parse, sha256
 from manifests.storage import LFS_POINTER, File, Storage
@@ -17,6 +17,7 @@ from manifests.storage import LFS_POINTER, File, Storage
 T = TypeVar("T")
 R = TypeVar("R")
 CheckedGroup = tuple[ShardIndex, int, bytes | memoryview]  # its shard's index, its position there, and its bytes
+_SMALL_GROUP_BYTES = 1 << 16  # below this, a call to a local file costs more than its bytes do
 
 
 def read_document(storage: Storage, path: str, model: type[D], digest: str, cache: ReadCache | None = None) -> D:
@@ -55,10 +56,14 @@ class ShardReader:
 
     def read(self, start: int, stop: int) -> list[Episode]:
         """Episodes by their position in the shard, from only the groups that hold them."""
+        return [episode.decode() for episode in self.read_stored(start, stop)]
+
+    def read_stored(self, start: int, stop: int) -> list[StoredEpisode]:
+        """The same episodes, checked but not decoded."""
         size = self._spec.group_size
         positions = range(start // size, -(-stop // size))
         groups = self._cached_groups(self._cache, positions) if self._cache else self._stored_groups(positions)
-        episodes = [episode for index, position, data in groups for episode in self._decode(index, position, data)]
+        episodes = [episode for index, position, data in groups for episode in self._split(index, position, data)]
         return episodes[start % size :][: stop - start]
 
     def open_files(self) -> list[File]:
@@ -122,7 +127,8 @@ class ShardReader:
     def _stored_groups(self, positions: range) -> Iterator[CheckedGroup]:
         with self._lock:
             index, files = self._opened = self._opened or self._open(self.open_files())
-        if self._storage.remote and not isinstance(files[0], BufferedRange):
+        are_small = len(positions) > 1 and self._shard.bytes < _SMALL_GROUP_BYTES * len(index.groups)
+        if (self._storage.remote or are_small) and not isinstance(files[0], BufferedRange):
             files = self._fetch(index, files, positions)
         for position in positions:
             group = index.groups[position]
@@ -148,9 +154,9 @@ class ShardReader:
                     found[position] = index, position, data
         return [found[position] for position in positions]
 
-    def _decode(self, index: ShardIndex, position: int, data: bytes | memoryview) -> list[Episode]:
+    def _split(self, index: ShardIndex, position: int, data: bytes | memoryview) -> list[StoredEpisode]:
         try:
-            return decode_group(data, index, position, self._spec.group_size)
+            return split_group(data, index, position, self._spec.group_size)
         except ValueError as error:
             first = index.first + position * self._spec.group_size
             raise self.damage_error(f"its index does not describe episode {first}") from error

@@ -11,6 +11,7 @@ from typing import Any
 from manifests.cache import ReadCache, open_cache
 from manifests.episode import Episode
 from manifests.errors import DamageError, ReleaseError
+from manifests.groups import StoredEpisode
 from manifests.reader import ShardReader
 from manifests.schema import sha256
 from manifests.sequence import EpisodeSequence
@@ -92,13 +93,17 @@ class Release(EpisodeSequence):
 
     def read(self, start: int, stop: int) -> list[Episode]:
         """Episodes `start` to `stop - 1`, from only the groups that hold them."""
+        return [episode.decode() for episode in self.read_stored(start, stop)]
+
+    def read_stored(self, start: int, stop: int) -> list[StoredEpisode]:
+        """The same episodes, checked but not decoded, for a caller that decodes many at once."""
         if not 0 <= start <= stop <= len(self):
             raise IndexError(f"episodes {start}:{stop} are outside a release of {len(self):,}")
         episodes = []
         while start < stop:
             number = self.shard_of(start)
             offset, count = start - self.shard_starts[number], min(stop, self.shard_starts[number + 1]) - start
-            episodes += self._reader(os.getpid(), number).read(offset, offset + count)
+            episodes += self._reader(os.getpid(), number).read_stored(offset, offset + count)
             start += count
         return episodes
 

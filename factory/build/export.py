@@ -10,8 +10,10 @@ import numpy as np
 
 from factory.build.driver import Progress, quiet
 from factory.errors import FactoryError
+from loaders.batch import Arrays
 from loaders.scaling import clipped_and_standardised
-from manifests import Episode, Release
+from loaders.stacking import stack
+from manifests import Release
 from manifests.release import uniform_batch_sizes
 from manifests.storage import local_path
 
@@ -79,7 +81,7 @@ def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:
     x = dump.create_dataset("X", (n, 0, 0), "f4", maxshape=(None,) * 3, chunks=chunk)
     y = dump.create_dataset("y", (n, 0), "f4", maxshape=(None,) * 2, chunks=chunk[:2])
     sizes = np.empty((4, n), np.int32)
-    unread = map(clipped_and_standardised, release)
+    unread = iter(release)
     for start in range(0, n, group):
         episodes = list(islice(unread, group))
         if any(bool(episode.n_classes) != bool(first.n_classes) for episode in episodes):
@@ -87,7 +89,7 @@ def _write_dump(dump: h5py.File, release: Release, progress: Progress) -> None:
                 f"{release.uri} mixes classification and regression, but a dump holds one kind of task: "
                 "build with --task classification or --task regression"
             )
-        _write_tables(x, y, start, episodes)
+        _write_tables(x, y, start, stack(episodes, clipped_and_standardised))
         sizes[:, start : start + group] = np.transpose([(*e.x.shape, e.n_support, e.n_classes) for e in episodes])
         progress("Exporting", start + len(episodes), n)
     rows, features, support, classes = sizes
@@ -104,16 +106,13 @@ def _even_chunk(size: int, usual: int) -> int:
     return -(-size // min(-(-size // usual), MOST_CHUNKS))
 
 
-def _write_tables(x: h5py.Dataset, y: h5py.Dataset, start: int, episodes: list[Episode]) -> None:
-    rows, features = np.max([episode.x.shape for episode in episodes], axis=0)
+def _write_tables(x: h5py.Dataset, y: h5py.Dataset, start: int, group: Arrays) -> None:
+    count, rows, features = group["x"].shape
     if rows > x.shape[1] or features > x.shape[2]:
         x.resize((len(x), max(rows, x.shape[1]), max(features, x.shape[2])))
         y.resize(x.shape[:2])
-    tables = np.zeros((len(episodes), rows, features), np.float32)
-    for table, episode in zip(tables, episodes, strict=True):
-        table[:, : episode.x.shape[1]] = episode.x
-    x[start : start + len(episodes), :rows, :features] = tables
-    y[start : start + len(episodes), :rows] = np.array([episode.y for episode in episodes], np.float32)
+    x[start : start + count, :rows, :features] = group["x"]
+    y[start : start + count, :rows] = group["y"].astype(np.float32)
 
 
 def _repeat_targets(y: h5py.Dataset, group_rows: list[int], group: int) -> None:

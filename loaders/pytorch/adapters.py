@@ -10,9 +10,9 @@ from loaders.lightning import endless_length
 from loaders.pytorch.batch import Batch
 from loaders.pytorch.loader import EpisodeLoader
 from loaders.pytorch.skipping import Skippable
-from loaders.reading import Transform
 from loaders.scaling import clipped_and_standardised, scaled_for_kumo, scaled_for_nanotabicl, scaled_for_tabicl
 from loaders.selection import round_up
+from loaders.stacking import Transform
 from manifests.episode import COLUMN_TYPES
 from manifests.release import uniform_batch_sizes
 

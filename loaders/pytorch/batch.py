@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, Self
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from loaders.batch import BaseBatch, stack
+from loaders.batch import BaseBatch
+from loaders.stacking import stack
 from manifests import Episode
 
 
@@ -29,9 +29,7 @@ class Batch(BaseBatch[Tensor]):
     def _map(self, change: Callable[[Tensor], Any]) -> Self:
         return replace(self, **{name: change(tensor) for name, tensor in self.tensors().items()})
 
-    @staticmethod
-    def _from_numpy(array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array)
+    _from_numpy = staticmethod(torch.from_numpy)
 
     def _arange(self, size: int) -> Tensor:
         return torch.arange(size, device=self.n_rows.device)
@@ -44,4 +42,4 @@ def collate(episodes: Sequence[Episode], *, nan: bool = False) -> Batch:
         episodes: The episodes of one batch.
         nan: Give missing cells as NaN instead of their imputed values.
     """
-    return Batch.from_arrays(stack(episodes, [0] * len(episodes), nan))
+    return Batch.from_arrays(stack(episodes, nan=nan))

@@ -27,5 +27,4 @@ class EpisodeDataset(Dataset[Episode]):
         """A `DataLoader` asks for a whole batch here, so neighbours are read together."""
         valid = range(len(self))
         keys = [(0, valid[index]) for index in indices]
-        episodes = fetch([self.source], keys)
-        return [episodes[key] for key in keys]
+        return fetch([self.source], keys, lambda source, start, stop: source.read(start, stop))

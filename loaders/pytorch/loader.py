@@ -23,7 +23,7 @@ class EpisodeLoader(BaseLoader[Batch], Skippable):
         source: A path, a URI, an open release, a part of one, `factory.stream(...)`, a `Mix` or `Stages`.
         batch_size: Episodes per step on each rank. A size that divides the block gives one shape and split.
         seed: Seeds the shuffle. It must be the same on all ranks.
-        num_workers: Processes that read. With 0, background threads do.
+        num_workers: The most threads that read local files at once, with 0 the same as 1. Small tables use only one.
         device: Where batches are delivered. Copies to CUDA overlap the training step.
         rank: With `world_size`, overrides what `torch.distributed` or `torchrun` says.
         world_size: The number of ranks.

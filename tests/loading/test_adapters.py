@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 from factory.cli import main
 from loaders import EpisodeLoader, LoaderError, PFNBatches, TabICLBatches, collate
-from loaders.scaling import clipped_and_standardised
 from manifests import open_release
+from tests.loading.scaled import clipped_and_standardised
 from tests.support import make_episode, write_release
 from tests.support.damage import damage_shard
 

@@ -37,10 +37,9 @@ def test_a_damaged_shard_is_named_and_never_read_as_data(request, tmp_path, remo
     assert_stops_at_damage(write_release(location, 48, format=format, rows=20, features=3), kind)
 
 
-@pytest.mark.parametrize("start_method", ["fork"], indirect=True)
 @pytest.mark.parametrize("kind", DAMAGES)
-def test_a_worker_reports_damage_in_the_same_words(tmp_path, start_method, kind):
-    assert_stops_at_damage(write_release(tmp_path, 48), kind, num_workers=2)
+def test_several_workers_stop_at_damage_too(tmp_path, kind):
+    assert_stops_at_damage(write_release(tmp_path, 48, rows=900, features=20, group_size=1), kind, num_workers=2)
 
 
 def test_a_wrong_path_is_named(tmp_path):

@@ -13,8 +13,8 @@ import factory
 from factory.prior.pipeline import generate
 from factory.recipes import load_recipe
 from loaders import EpisodeLoader, KumoBatches, LoaderError, NanoTabICLBatches, TabICLBatches
-from loaders.scaling import clipped_and_standardised, scaled_for_kumo, scaled_for_nanotabicl, scaled_for_tabicl
 from manifests import open_release
+from tests.loading.scaled import clipped_and_standardised, scaled_for_kumo, scaled_for_nanotabicl, scaled_for_tabicl
 from tests.loading.test_adapters import wild
 from tests.support import make_episode, write_release
 
