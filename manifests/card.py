@@ -15,6 +15,11 @@ The first `n_support` rows are the labelled context, and the rest are queries.
 The tables are in Zarr groups under `data/`, which `datasets` cannot read.
 It loads their catalogue instead: one row per episode, with its index, seed, digest and ω.""",
 }
+_STORED_CODE = """\
+`code/` holds the source and the exact requirements that made it. If you trust them, add `--stored-code --trust-code`
+to `factory rebuild`, which then runs them in a fresh environment.
+
+"""
 
 
 def dataset_card(manifest: Manifest) -> bytes:
@@ -87,5 +92,5 @@ factory verify path/to/this/folder
 factory rebuild path/to/this/folder/manifest.json --out remade
 ```
 
-Content digest: `{manifest.content}`
+{_STORED_CODE if manifest.code else ""}Content digest: `{manifest.content}`
 """ + (f"\n## Limits of this generator\n\n{limits}" if limits else "")

@@ -7,7 +7,7 @@ from manifests.episode import Episode
 from manifests.errors import DamageError
 from manifests.invariants import content_digest, violation
 from manifests.reader import BufferedRange, ShardReader, read_document
-from manifests.schema import Shard, ShardManifest, Spec
+from manifests.schema import Code, CodeFile, Shard, ShardManifest, Spec, sha256
 from manifests.storage import Storage, sha256_of
 
 _REQUEST_BYTES = 64 << 20  # a remote shard up to this size is fetched once, and a larger one in parts
@@ -20,6 +20,25 @@ def read_shard_manifest(storage: Storage, shard: Shard) -> ShardManifest:
     if dict(manifest.shard) | {"manifest_sha256": shard.manifest_sha256} != dict(shard):
         raise DamageError(f"{storage.locate(path)} and the release's manifest disagree about {shard.path}")
     return manifest
+
+
+def read_code_file(storage: Storage, file: CodeFile) -> bytes:
+    data = storage.read_text(file.path) if file.path.endswith(".txt") else storage.read(file.path)
+    if sha256(data) != file.sha256:
+        storage.refuse_lfs_pointer(file.path, data)
+        raise DamageError(f"{storage.locate(file.path)} is damaged: its SHA-256 is not the one in the manifest")
+    return data
+
+
+def code_problems(storage: Storage, code: Code | None) -> dict[str, str]:
+    """What is wrong with each file of stored code that is missing or damaged, by its path."""
+    problems = {}
+    for file in code.files if code else ():
+        try:
+            read_code_file(storage, file)
+        except DamageError as error:
+            problems[file.path] = str(error)
+    return problems
 
 
 def open_intact(storage: Storage, spec: Spec, shard: Shard) -> ShardReader:

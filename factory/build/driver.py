@@ -5,19 +5,22 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import Scheduler, SchedulerError, open_scheduler
+from factory.build.code.bundle import Bundle, gather_code, mend_code
 from factory.build.folder import refuse_another_generator, reserve_folder, spec_path
 from factory.build.plan import Plan, count_episodes, plan_release
-from factory.build.provenance import worker_environment
+from factory.build.provenance import generator_differences, user_files, worker_environment
 from factory.build.tasks import Build, PlannedShard, check_node, find_shard, make_shard, mixed_numerics
 from factory.errors import FactoryError
 from factory.words import size
 from manifests.errors import RivalVersionError
 from manifests.schema import FORMAT_VERSION, Format, Manifest
+from manifests.verify import code_problems
 from manifests.versions import SPECS, list_versions, publish, version_path
 from manifests.writer import Receipt
 
@@ -37,6 +40,7 @@ class Summary:
     manifest: Manifest
     generated: int  # episodes that this run made; the others were there already
     seconds: float
+    code: Bundle | None = None  # what this run stored
 
 
 def build_release(
@@ -48,6 +52,7 @@ def build_release(
     workers: int | None = None,
     *,
     shard_bytes: int | None = None,
+    private_code: bool = False,
     ray: str | None = None,
     allow_mixed_numerics: bool = False,
     progress: Progress = quiet,
@@ -62,11 +67,12 @@ def build_release(
         format: "parquet" or "zarr".
         workers: Shards made at a time. By default, one per usable core.
         shard_bytes: About the most that a shard holds. By default, shards start small and grow with the release.
+        private_code: Leave the source of the recipe's plugins and generator out of the release.
         ray: "local", "auto" or HOST:PORT to run on Ray. By default RAY_ADDRESS, or else a pool on this machine.
         allow_mixed_numerics: Let machines whose arithmetic differs share the release.
         progress: Called with a stage's name, and its episodes done and in all.
     """
-    plan = plan_release(recipe, n, out, seed, format, shard_bytes=shard_bytes)
+    plan = plan_release(recipe, n, out, seed, format, shard_bytes=shard_bytes, private_code=private_code)
     return run_plan(plan, workers, ray, allow_mixed_numerics, progress)
 
 
@@ -79,7 +85,9 @@ def run_plan(
 ) -> Summary:
     started, storage = time.monotonic(), plan.storage
     build = Build(storage, plan.spec, plan.recipe.model_dump_json(), spec_path(plan.spec))
-    with scheduling(workers, ray, worker_environment(plan.recipe)) as scheduler:
+    with scheduling(workers, ray, worker_environment(plan.recipe)) as scheduler, ThreadPoolExecutor(1) as thread:
+        # Gathered while the workers start: it then costs no wait, and an edit during a long build cannot enter.
+        gathered = thread.submit(gather_code, plan.generator, {} if plan.private_code else user_files(plan.recipe))
         receipts, to_make = _find_stored_shards(scheduler, build, plan, progress)
         if to_make:
             _check_can_generate(plan, to_make)
@@ -94,19 +102,38 @@ def run_plan(
                 receipts.append(receipt)
                 done += receipt.shard.episodes
                 progress("Generating", done, total)
-            try:
-                manifest = publish(storage, plan.spec, receipts)
-            except RivalVersionError:
-                if all(version.episodes in plan.folder.version_sizes for version in list_versions(storage)):
-                    raise  # nothing is new, so another plan would be the same
-                manifest = None
+            code = _store_code(plan, gathered.result())
+            manifest = _publish(plan, receipts, code)
     if not manifest:  # only the shard in which the rival's version ends has to be made again
         summary = run_plan(plan.again(), workers, ray, allow_mixed_numerics, progress)
         generated = min(done + summary.generated, plan.episodes)
         return replace(summary, generated=generated, seconds=time.monotonic() - started)
     storage.remove_partial_files()
     newest = list_versions(storage)[-1].episodes == manifest.episodes
-    return Summary(storage.locate("" if newest else version_path(manifest)), manifest, done, time.monotonic() - started)
+    uri = storage.locate("" if newest else version_path(manifest))
+    return Summary(uri, manifest, done, time.monotonic() - started, code)
+
+
+def _store_code(plan: Plan, gathered: Bundle) -> Bundle | None:
+    """Store the code of a new version, and return it. That of a finished version is only mended."""
+    finished = plan.folder.finished
+    if finished and finished.episodes == plan.episodes:
+        mend_code(plan.storage, code_problems(plan.storage, finished.code), gathered)
+        return None
+    if generator_differences(plan.spec.generator, plan.generator):  # other code made every shard, and is gone
+        return None
+    gathered.store(plan.storage)
+    return gathered
+
+
+def _publish(plan: Plan, receipts: list[Receipt], code: Bundle | None) -> Manifest | None:
+    """None if a racing build has added a version since the plan was made, which calls for another plan."""
+    try:
+        return publish(plan.storage, plan.spec, receipts, code.record if code else None)
+    except RivalVersionError:
+        if all(version.episodes in plan.folder.version_sizes for version in list_versions(plan.storage)):
+            raise
+        return None
 
 
 @contextlib.contextmanager

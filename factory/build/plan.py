@@ -31,6 +31,7 @@ class Plan:
     storage: Storage
     folder: Folder
     generator: Generator  # the installed one, where `spec` holds the one that began the release
+    private_code: bool = False  # whether to leave the user's source out
 
     def estimate_bytes(self, shards: Sequence[Place] | None = None) -> int:
         """The size of the release, or of those shards' share of it."""
@@ -44,7 +45,7 @@ class Plan:
     def again(self) -> "Plan":
         """The plan for the same release, given what its location holds now."""
         wanted = self.spec.model_copy(update={"generator": self.generator})
-        return _plan_in(self.storage, self.recipe, wanted, self.episodes, [])
+        return _plan_in(self.storage, self.recipe, wanted, self.episodes, None, self.private_code)
 
 
 def count_episodes(shards: Sequence[Place]) -> int:
@@ -59,12 +60,13 @@ def plan_release(
     format: Format = "parquet",
     *,
     shard_bytes: int | None = None,
+    private_code: bool = False,
     original: Manifest | None = None,
 ) -> Plan:
     """What `build_release` would do.
 
     Args:
-        recipe: As for `build_release`, and likewise `n`, `out`, `seed`, `format` and `shard_bytes`.
+        recipe: As for `build_release`, and likewise `n`, `out`, `seed`, `format`, `shard_bytes` and `private_code`.
         original: A release that this one remakes, and whose layout it takes.
     """
     if format not in get_args(Format):
@@ -94,12 +96,16 @@ def plan_release(
         shard_bytes=shard_bytes,
     )
     default = "releases/" + re.sub(r"[^\w-]+", "-", f"{recipe.name}-seed{seed}")
-    copied = [original.place_of(shard) for shard in original.shards] if original and original.format == format else []
-    return _plan_in(open_storage(default if out is None else out), recipe, spec, n, copied)
+    return _plan_in(open_storage(default if out is None else out), recipe, spec, n, original, private_code)
 
 
-def _plan_in(storage: Storage, recipe: "Recipe", wanted: Spec, n: int, copied: list[Place]) -> Plan:
+def _plan_in(
+    storage: Storage, recipe: "Recipe", wanted: Spec, n: int, original: Manifest | None, private_code: bool
+) -> Plan:
     folder = read_folder(storage, wanted, n)
     spec = folder.spec or wanted
+    copied = list(map(original.place_of, original.shards)) if original and original.format == spec.format else []
     shards = cut_shards(spec, recipe.shape, n, list(folder.published) or copied, folder.version_sizes)
-    return Plan(recipe, spec, n, shards, storage, folder, wanted.generator)
+    # What one version kept private, a later one or a copy must not publish because an option was forgotten.
+    was_private = any(other and other.code and not other.code.user_code for other in (folder.finished, original))
+    return Plan(recipe, spec, n, shards, storage, folder, wanted.generator, private_code or was_private)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cluster import SETUP_VARIABLE
+from factory.build.project import this_project
 from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD, PRIOR_VERSION, without_off_modules
 from factory.prior.plugins import OUR_PACKAGES, PATH_VARIABLE, built_in_files, source_files, uninstalled_folders
 from factory.prior.source import Definition, Lookup, Statement, code_in_use, digest_of, statements_of
@@ -28,7 +29,7 @@ def generator_identity(recipe: "Recipe") -> Generator:
     Recipe files are left out, since a release records its resolved recipe.
     """
     ours = built_in_files()
-    theirs = _user_files(recipe)
+    theirs = user_files(recipe)
     statements = _statements_in_use(recipe, ours | theirs)
     user_code = [statement for statement in statements if statement.module in theirs]
     names = [*_LIBRARIES, *recipe.maker.libraries, *_distributions(recipe.user_modules, user_code)]
@@ -40,7 +41,7 @@ def generator_identity(recipe: "Recipe") -> Generator:
         libraries[_SOURCE_OF + package] = digest_of(own)[:16]
     return Generator(
         prior_version=PRIOR_VERSION,
-        package_version=_version("episode-factory") or "unknown",
+        package_version=this_project().version,
         source_digest=digest_of(statement for statement in statements if statement.module in ours),
         libraries=libraries,
     )
@@ -48,6 +49,22 @@ def generator_identity(recipe: "Recipe") -> Generator:
 
 def user_sources(generator: Generator) -> dict[str, str]:
     return {name: digest for name, digest in generator.libraries.items() if name.startswith(_SOURCE_OF)}
+
+
+def library_versions(generator: Generator) -> dict[str, str]:
+    return {name: version for name, version in generator.libraries.items() if not name.startswith(_SOURCE_OF)}
+
+
+def library_version(name: str) -> str | None:
+    """Of the installed one, as `generator_identity` records it."""
+    return _xgboost_version().get(name) if name == "xgboost" else _version(name) if name else None
+
+
+def installed_distributions(generator: Generator) -> list[str]:
+    """The names under which the installed generator's libraries can be installed again."""
+    versions = library_versions(generator)
+    builds = [name for name in _XGBOOST_BUILDS if "xgboost" in versions and _version(name) == versions["xgboost"]]
+    return [*(name for name in versions if name != "xgboost"), *builds[-1:]]
 
 
 def worker_environment(recipe: "Recipe") -> dict[str, str]:
@@ -60,9 +77,9 @@ def worker_environment(recipe: "Recipe") -> dict[str, str]:
 
 def unused_plugin_parts(recipe: "Recipe") -> set[str]:
     """The names of the plugins' mechanisms and families that no episode of this recipe can use."""
-    statements = _statements_in_use(recipe, built_in_files() | _user_files(recipe))
+    statements = _statements_in_use(recipe, built_in_files() | user_files(recipe))
     in_use = {(statement.module, name) for statement in statements for name in statement.defines}
-    unused = {place for path in _user_files(recipe).items() for place in _definitions(*path)} - in_use
+    unused = {place for path in user_files(recipe).items() for place in _definitions(*path)} - in_use
     scm = [part for part in recipe.parts.all if part.group == "scm"]
     used = {part.name for part in scm if (part.__module__, part.__qualname__) not in unused}
     return {part.name for part in scm} - used
@@ -72,14 +89,14 @@ def _definitions(module: str, path: Path) -> set[Definition]:
     return {(module, name) for statement in statements_of(module, path) for name in statement.defines}
 
 
-def _user_files(recipe: "Recipe") -> dict[str, Path]:
+def user_files(recipe: "Recipe") -> dict[str, Path]:
     return {module: path for name in recipe.user_modules for module, path in source_files(name).items()}
 
 
 def _statements_in_use(recipe: "Recipe", files: dict[str, Path]) -> list[Statement]:
     from factory.prior import Mechanism
 
-    chosen, users = recipe.chosen_parts(), _user_files(recipe)
+    chosen, users = recipe.chosen_parts(), user_files(recipe)
     statements = _statements_for(chosen, recipe, files, users)
     if any("mechanism" in each.computed_calls for each in statements if each.module in users):
         # `model.mechanism(name)` may find any of them.

@@ -2,18 +2,19 @@
 
 import os
 
+from factory.build.code.fresh import needed_version
 from factory.build.driver import Progress, Summary, quiet, run_plan
 from factory.build.plan import plan_release
 from factory.build.verify import reasons_to_differ, recorded_recipe
 from factory.errors import FactoryError
 from factory.prior.identity import PRIOR_VERSION
-from manifests import open_release
+from manifests import Release
 from manifests.content import release_content
 from manifests.schema import Format
 
 
 def rebuild_release(
-    manifest: str | os.PathLike[str],
+    release: Release,
     out: str | os.PathLike[str],
     format: Format | None = None,
     workers: int | None = None,
@@ -26,7 +27,7 @@ def rebuild_release(
     """Generate a release again, and raise FactoryError unless every content digest matches.
 
     Args:
-        manifest: The original's manifest, folder or URI.
+        release: The original. Only its manifest is read.
         out: A folder or a URI for the new copy.
         format: "parquet" or "zarr". By default, the original's.
         workers: As for `build_release`, and likewise `ray`, `allow_mixed_numerics` and `progress`.
@@ -35,11 +36,11 @@ def rebuild_release(
     Returns:
         The build's summary, and how this generator or machine differs from the original's, if it does.
     """
-    original = open_release(manifest).manifest
+    original = release.manifest
     if (made_by := original.generator).prior_version != PRIOR_VERSION:
         raise FactoryError(
-            f"the generator differs (the release's prior_version is {made_by.prior_version}, not {PRIOR_VERSION}): "
-            f"install episode-factory {made_by.package_version} to remake it"
+            f"the generator differs (the release's prior_version is {made_by.prior_version!r}, not {PRIOR_VERSION}): "
+            f"remaking it needs {needed_version(original)}"
         )
     recipe = recorded_recipe(original, trust_code)
     if recipe.shape.block != original.block:

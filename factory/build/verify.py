@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from factory.build.code.bundle import is_installed_code
 from factory.build.driver import Progress, quiet, scheduling
 from factory.build.folder import read_specs
 from factory.build.provenance import differences, generator_differences, listed, worker_environment
@@ -22,7 +23,7 @@ from manifests.content import release_content
 from manifests.errors import DamageError
 from manifests.schema import Generator, Manifest, Shard, Spec, parse
 from manifests.storage import Storage
-from manifests.verify import audit_shard, read_shard_manifest
+from manifests.verify import audit_shard, code_problems, read_shard_manifest
 from manifests.versions import SPECS, list_versions, read_manifest_if_valid, version_path
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     regenerated: Counter[str] = field(default_factory=Counter)  # by likeness
     unproven: str = ""  # why regeneration was asked for and did not show that the seed yields these episodes
+    other_generator: bool = False  # whether the installed code is not the release's, or could not stand in for it
 
 
 def verify_release(
@@ -57,6 +59,7 @@ def verify_release(
     """
     release = open_release(location)
     manifest, verdict = release.manifest, Verdict(release, _manifest_problems(release))
+    verdict.other_generator = not is_installed_code(manifest)
     rejections: Counter[str] | None = Counter()
     found, done = {}, 0
     with scheduling(workers, ray, ONE_THREAD | KEEP_FREED_MEMORY) as scheduler:
@@ -78,7 +81,7 @@ def verify_release(
         try:
             recipe = recorded_recipe(manifest, trust_code)
         except FactoryError as error:
-            verdict.unproven = f"nothing was regenerated: {error}"
+            verdict.unproven, verdict.other_generator = f"nothing was regenerated: {error}", True
         else:
             _regenerate(verdict, recipe, intact, workers, ray, progress)
     return verdict
@@ -129,6 +132,7 @@ def _recorded_specs(release: Release) -> list[Spec]:
 
 def _manifest_problems(release: Release) -> list[str]:
     manifest, storage, problems = release.manifest, release.storage, []
+    problems += code_problems(storage, manifest.code).values()
     if release_content(manifest, manifest.shards) != manifest.content:
         problems.append(f"{_where(release)}: its content digest is not that of its shards")
     if (specs := _recorded_specs(release)) and manifest.spec() not in specs:
@@ -158,6 +162,7 @@ def _regenerate(
     for index, likeness, generator, fingerprint in sorted(comparisons):
         known_causes = reasons_to_differ(manifest.generator, generator, {shards[index].fingerprint}, {fingerprint})
         reasons |= dict.fromkeys(known_causes)
+        verdict.other_generator |= bool(generator_differences(manifest.generator, generator))
         verdict.regenerated[likeness] += 1
         if likeness != "equal" and not known_causes:
             where = release.storage.locate(shards[index].path)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from factory.build.code.bundle import Bundle
 from factory.build.driver import Summary
 from factory.build.plan import Plan
 from factory.build.timing import LIMIT_SECONDS, Cost
@@ -63,7 +64,14 @@ def describe_summary(summary: Summary) -> str:
         headline += f", and reused {manifest.episodes - made:,}"
     if not made:
         headline = f"Nothing to generate: all {count(manifest.episodes, 'episode')} are there and intact"
-    return f"{headline}.\n{_table(_manifest_rows(summary.uri, manifest))}"
+    rows = _manifest_rows(summary.uri, manifest) | {"Your code": _user_code(summary.code) if summary.code else ""}
+    return f"{headline}.\n{_table(rows)}"
+
+
+def _user_code(code: Bundle) -> str:
+    if code.withheld_because:
+        return f"left out of the release, since {code.withheld_because}"
+    return f"stored in the release: {', '.join(code.user_files)}" if code.user_files else ""
 
 
 def describe_release(release: Release, incomplete: str = "") -> str:

@@ -12,9 +12,7 @@ FORMATS = click.Choice(["parquet", "zarr"])
 mixed_numerics_option = click.option(
     "--allow-mixed-numerics", is_flag=True, help="Let machines whose arithmetic differs share one release."
 )
-trust_code_option = click.option(
-    "--trust-code", is_flag=True, help="Import and run the plugins and the generator that the manifest names."
-)
+trust_code_option = click.option("--trust-code", is_flag=True, help="Run the code that the release names or stores.")
 
 
 class NotProven(click.ClickException):

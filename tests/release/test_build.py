@@ -92,7 +92,7 @@ def test_a_rerun_mends_a_finished_release(built, reference):
     assert snapshot(built) == snapshot(reference)
 
 
-@pytest.mark.parametrize("lost", ["versions/*", "specs/*", "manifest.json"])
+@pytest.mark.parametrize("lost", ["versions/*", "specs/*", "manifest.json", "code/*/*.whl"])
 def test_a_rerun_restores_a_lost_record(built, reference, lost):
     next(built.glob(lost)).unlink()
     assert build_release(tiny_recipe(), N, built, workers=1).generated == 0

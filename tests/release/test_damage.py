@@ -78,14 +78,14 @@ def test_an_audit_checks_the_episodes_themselves(tmp_path, monkeypatch):
 
 def test_verify_lists_every_problem(tmp_path):
     write_release(tmp_path, 96)
-    assert factory("verify", tmp_path).stdout == f"{tmp_path} is intact: 96 episodes in 6 shards.\n"
+    assert factory("verify", tmp_path).stdout.endswith(f"{tmp_path} is intact: 96 episodes in 6 shards.\n")
     paths = [damage_shard(tmp_path, kind, number) for number, kind in enumerate(["flip", "truncate", "delete"])]
     [record], [index] = tmp_path.glob("manifests/000/000003-*"), tmp_path.glob("indexes/000/000004-*")
     record.write_text(record.read_text().replace("mlp", "var"))
     index.unlink()
     result = factory("verify", tmp_path)
     assert result.exit_code == 1 and "5 problems" in result.stderr
-    for line, path in zip(result.stdout.splitlines(), [*paths, record, index], strict=True):
+    for line, path in zip(result.stdout.splitlines()[:-1], [*paths, record, index], strict=True):
         assert str(path) in line
 
 

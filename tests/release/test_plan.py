@@ -53,7 +53,7 @@ def test_a_dry_run_plans_35_million_episodes_and_writes_nothing(tmp_path, monkey
 
 
 def test_the_estimate_covers_the_real_size(reference):
-    real = sum(map(len, snapshot(reference).values()))
+    real = sum(len(data) for path, data in snapshot(reference).items() if not path.startswith("code/"))
     assert real <= plan_release(RECIPE, N, reference).estimate_bytes() <= 1.6 * real
 
 

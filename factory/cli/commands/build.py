@@ -38,6 +38,7 @@ def _as_bytes(_context: click.Context, _option: click.Parameter, text: str | Non
     callback=_as_bytes,
     help="The most in a shard, such as 64MB.  [default: shards grow with the release, to 300MB, or 1.1GB in Zarr]",
 )
+@click.option("--private-code", is_flag=True, help="Leave the source of your plugins and generator out of the release.")
 @scheduler_options
 @mixed_numerics_option
 @click.option("--dry-run", is_flag=True, help="Print the plan with its size and time, and write nothing.")
@@ -48,6 +49,7 @@ def command(
     seed: int,
     format: "Format",
     shard_bytes: int | None,
+    private_code: bool,
     workers: int | None,
     ray: str | None,
     allow_mixed_numerics: bool,
@@ -62,7 +64,7 @@ def command(
     from factory.cli.describe import curriculum_warning, describe_summary
     from factory.cli.display import show_progress
 
-    plan = plan_release(recipe, n, out, seed, format, shard_bytes=shard_bytes)
+    plan = plan_release(recipe, n, out, seed, format, shard_bytes=shard_bytes, private_code=private_code)
     if dry_run:
         click.echo(_dry_run(plan, workers, on_ray=bool(ray or os.environ.get("RAY_ADDRESS"))))
         return

@@ -16,6 +16,7 @@ def command(release: str, regenerate: int, trust_code: bool, workers: int | None
     """
     from factory.build.verify import verify_release
     from factory.cli.display import show_progress
+    from factory.cli.remaking import print_how_to_remake
     from factory.words import count
 
     with show_progress() as progress:
@@ -23,6 +24,8 @@ def command(release: str, regenerate: int, trust_code: bool, workers: int | None
     uri, manifest = verdict.release.uri, verdict.release.manifest
     for line in verdict.problems + verdict.notes:
         click.echo(line)
+    if verdict.other_generator:
+        print_how_to_remake(verdict.release)
     if verdict.problems:
         remedy = "running its build again remakes missing and damaged shards"
         raise click.ClickException(f"{uri} has {count(len(verdict.problems), 'problem')}: {remedy}")
