@@ -5,9 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from factory.build.code.archives import our_wheel, zipped
-from factory.build.code.requirements import requirements_text
-from factory.build.code.user_source import private_line, user_source
 from factory.build.provenance import installed_distributions, library_version, library_versions
 from factory.errors import FactoryError
 from manifests.schema import Code, CodeFile, Generator, Manifest, sha256
@@ -26,6 +23,11 @@ class Bundle(NamedTuple):
 
 
 def gather_code(generator: Generator, user_modules: dict[str, Path]) -> Bundle:
+    # Every worker imports this module, and none needs these.
+    from factory.build.code.archives import our_wheel, zipped
+    from factory.build.code.requirements import requirements_text
+    from factory.build.code.user_source import private_line, user_source
+
     files: dict[str, bytes] = {}
 
     def add(name: str, data: bytes) -> CodeFile:
@@ -57,6 +59,8 @@ def mend_code(storage: Storage, damaged: Iterable[str], bundle: Bundle) -> None:
 
 def is_installed_code(manifest: Manifest) -> bool:
     """Whether this Episode Factory and the generator's libraries are those that made it. Nothing is imported."""
+    from factory.build.code.archives import our_wheel
+
     if not manifest.code or manifest.code.wheel.sha256 != sha256(our_wheel()[1]):
         return False
     return all(library_version(name) == version for name, version in library_versions(manifest.generator).items())
