@@ -20,6 +20,7 @@ LOCAL_JOB_BYTES = 1 << 20  # small tables on disk go in larger jobs, since handi
 # Smaller episodes are read mostly in Python, which one thread runs at a time: a second thread would only be in the way.
 PARALLEL_EPISODE_BYTES = 1 << 16
 BYTES_AHEAD = 256 << 20
+REQUESTS_AT_ONCE = 64
 
 T = TypeVar("T")
 Key: TypeAlias = tuple[int, int]  # a source's number, and an index in that source
@@ -40,10 +41,21 @@ class Reader:
         count = max(workers, *map(concurrency, self.order.sources))
         jobs = (list(job) for _, job in groupby(steps, lambda step: (step.after.cycle, step.start // span)))
         threads = ThreadPoolExecutor(count, "episode-reader")
+        # All jobs share these, since starting a thread costs a good part of what a request does.
+        is_remote = any(source.remote for source in self.order.sources)
+        requests = ThreadPoolExecutor(REQUESTS_AT_ONCE, "episode-request") if is_remote else None
+        read_job, first = partial(self._read_job, transform, requests), min(count, self._jobs_that_fit())
         try:
-            yield from _in_order(threads, partial(self._read_job, transform), jobs, max(workers, count // 2), 2 * count)
+            yield from _in_order(threads, read_job, jobs, first, max(workers, count // 2), 2 * count)
         finally:
             threads.shutdown(wait=False)
+            if requests:
+                requests.shutdown(wait=False, cancel_futures=True)
+
+    def _jobs_that_fit(self) -> int:
+        """Judged before any is read. Starting many lets the requests that open their shards overlap."""
+        sizes = [episode_bytes(source) or BYTES_AHEAD for source in self.order.sources]
+        return BYTES_AHEAD // (max(sizes) * self._job_episodes())
 
     def _job_episodes(self) -> int:
         def for_source(source: EpisodeSource) -> int:
@@ -58,9 +70,9 @@ class Reader:
         are_large = any((episode_bytes(source) or 0) >= PARALLEL_EPISODE_BYTES for source in self.order.sources)
         return max(1, min(self.workers, _usable_cpus())) if are_large else 1
 
-    def _read_job(self, transform: Transform | None, job: list[Step]) -> list[Arrays]:
+    def _read_job(self, transform: Transform | None, requests: Executor | None, job: list[Step]) -> list[Arrays]:
         keys = [key for step in job for key in self.order.episodes(step.after.cycle, step.start, step.stop)]
-        episodes = fetch(self.order.sources, keys, read_undecoded)
+        episodes = fetch(self.order.sources, keys, read_undecoded, requests)
         sizes = [step.stop - step.start for step in job]
         return stack_batches(episodes, [number for number, _ in keys], sizes, transform, self.nan)
 
@@ -70,7 +82,10 @@ def _usable_cpus() -> int:
 
 
 def fetch(
-    sources: Sequence[EpisodeSource], keys: Sequence[Key], read: Callable[[EpisodeSource, int, int], Sequence[T]]
+    sources: Sequence[EpisodeSource],
+    keys: Sequence[Key],
+    read: Callable[[EpisodeSource, int, int], Sequence[T]],
+    threads: Executor | None = None,
 ) -> list[T]:
     """The episode at each key, with one read for each run of neighbours."""
     distinct = sorted(set(keys))
@@ -80,9 +95,11 @@ def fetch(
         number, start, stop = run
         return read(sources[number], start, stop)
 
-    if len(runs) > 1 and (at_once := max(map(concurrency, sources))) > 1:
-        with ThreadPoolExecutor(min(at_once, JOB_GROUPS)) as threads:
-            episodes = list(threads.map(read_run, runs))
+    if len(runs) > 1 and threads:
+        episodes = list(threads.map(read_run, runs))
+    elif len(runs) > 1 and (at_once := max(map(concurrency, sources))) > 1:
+        with ThreadPoolExecutor(min(at_once, JOB_GROUPS)) as own_threads:
+            episodes = list(own_threads.map(read_run, runs))
     else:
         episodes = list(map(read_run, runs))
     by_key = dict(zip(distinct, chain.from_iterable(episodes), strict=True))
@@ -101,13 +118,18 @@ def _runs_of_neighbours(ascending: Iterable[Key]) -> list[list[int]]:
 
 
 def _in_order(
-    executor: Executor, read: Callable[[list[Step]], list[Arrays]], jobs: Iterator[list[Step]], least: int, most: int
+    executor: Executor,
+    read: Callable[[list[Step]], list[Arrays]],
+    jobs: Iterator[list[Step]],
+    first: int,
+    least: int,
+    most: int,
 ) -> Iterator[tuple[Step, Arrays]]:
-    """Keep between `least` and `most` jobs in flight: as many as fit in BYTES_AHEAD."""
+    """Start `first` jobs, and then keep between `least` and `most` jobs in flight: as many as fit in BYTES_AHEAD."""
     pending: deque[tuple[list[Step], Future[list[Arrays]]]] = deque()
     largest = 1
     try:
-        pending.extend((job, executor.submit(read, job)) for job in islice(jobs, least))
+        pending.extend((job, executor.submit(read, job)) for job in islice(jobs, max(first, least)))
         while pending:
             steps, future = pending.popleft()
             batches = future.result()

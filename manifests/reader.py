@@ -1,9 +1,10 @@
 """Reads one shard. The manifest holds the index's hash, and the index holds a checksum of every byte that is read."""
 
+import operator
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from manifests.cache import ReadCache
 from manifests.codecs import FILES
@@ -126,7 +127,10 @@ class ShardReader:
 
     def _stored_groups(self, positions: range) -> Iterator[CheckedGroup]:
         with self._lock:
-            index, files = self._opened = self._opened or self._open(self.open_files())
+            if not self._opened:
+                requests: list[Callable[[], Any]] = [self.open_files, self._read_index]
+                self._opened = self._open(self._map(operator.call, requests)[0])
+            index, files = self._opened
         are_small = len(positions) > 1 and self._shard.bytes < _SMALL_GROUP_BYTES * len(index.groups)
         if (self._storage.remote or are_small) and not isinstance(files[0], BufferedRange):
             files = self._fetch(index, files, positions)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import quote, unquote
+from urllib.request import getproxies
 
 import aiohttp
 from fsspec.implementations.http import HTTPFileSystem
@@ -39,8 +40,12 @@ class WebStorage(RemoteStorage):
 
     def connect(self) -> HTTPFileSystem:
         timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=30)
-        # A signature holds for the exact text of its URL, so nothing is quoted again.
-        session = {"timeout": timeout, "trust_env": True, "raise_for_status": True, "requote_redirect_url": False}
+        session = {
+            "timeout": timeout,
+            "raise_for_status": True,
+            "trust_env": bool(getproxies()),  # it costs two calls on another thread per request
+            "requote_redirect_url": False,  # a signature holds for the exact text of its URL
+        }
         return HTTPFileSystem(encoded=True, client_kwargs=session, **UNCACHED)
 
     def address(self, path: str) -> str:
