@@ -15,7 +15,7 @@ from manifests.errors import ReleaseError
 from manifests.remote.retry import diagnose
 from manifests.remote.storage import UNCACHED, RemoteStorage
 
-_CONNECTIONS = 128  # the loader's most reads at once
+_CONNECTIONS = 128  # botocore's default of 10 would hold back the loader's reads
 
 
 class BucketStorage(RemoteStorage):
