@@ -16,7 +16,7 @@ def run(name: str, *options: str) -> None:
     subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}", *options], check=True)
 
 
-for name in ("generators", "graph", "growth", "commands", "schedulers", "plugins", "scale", "loading"):
+for name in ("generators", "graph", "growth", "commands", "schedulers", "plugins", "scale", "streaming", "loading"):
     run(name)
 for name in ("learnability", "difficulty"):
     run(name)
