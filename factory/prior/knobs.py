@@ -173,4 +173,4 @@ def _integer(ends: tuple[float, float], unit: float) -> int:
 
 def _rounded(value: float) -> float:
     """Rounded before use, so that a manifest is both brief and exact. A tiny scale keeps its digits."""
-    return round(value * 1e6) / 1e6 if value >= 1e-4 or value <= 0 else float(f"{value:.3g}")
+    return (value * 1e6 + 0.5) // 1 / 1e6 if value >= 1e-4 or value <= 0 else float(f"{value:.3g}")

@@ -10,7 +10,7 @@ from factory.prior.table import CONTINUOUS, Table
 
 def limit_magnitude(table: Table, limit: int) -> None:
     """Bring the features and a regression target within ±`limit`, in place. Most tables are there already."""
-    if max(table.x.max(), -table.x.min()) > limit:
+    if max(table.x.item(table.x.argmax()), -table.x.item(table.x.argmin())) > limit:  # quicker than max and min
         for column in np.flatnonzero(np.abs(table.x).max(axis=1) > limit):
             shrink = _halved if table.types[column] == CONTINUOUS else _ranked
             table.x[column] = shrink(table.x[column], table.n_support, limit).clip(-limit, limit)

@@ -1,17 +1,19 @@
 """Draws ω: every task-level choice of an episode."""
 
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from factory.prior.draws import key_hash, unit_draw
 from factory.prior.knobs import Knobs
-from factory.prior.registry import Parts
 from factory.prior.settings import Settings
 from factory.prior.table import GROUPS, Module
 from factory.prior.target import Classes
 
 K = TypeVar("K", bound=Knobs)
+
+_known_modules: dict[tuple[Any, ...], Any] = {}
 
 
 class Omega:
@@ -23,16 +25,21 @@ class Omega:
         self.scm: dict[str, Any] = {}  # what the generator drew
         self.classes: Classes | None = None  # how a score is cut into classes
         self._parts: dict[type[Knobs], Any] = {}
-        ranges = vars(settings.realism) | vars(settings.shift)
-        self.modules = [
-            module
-            for name, gate, kind in _gates(settings.parts, regression)
-            if (own := ranges[name]).on and (module := self._draw_module(kind, own, unit_draw(gate, self.key)))
-        ]
+        self._values: dict[type[Knobs], dict[str, Any]] = {}
+        self.modules: list[Module] = []
+        for kind, label, ranges in _modules_on(settings, regression):
+            gate = unit_draw(label, self.key)
+            if self.progress < 1:
+                self._draw_blended_module(kind, ranges, gate)
+            elif gate < ranges["p"]:
+                self.modules.append(self.draw(kind, ranges))
 
     def draw(self, kind: type[K], ranges: dict[str, Any]) -> K:
-        key = self.key
-        return kind(**{name: draw(ranges[name], unit_draw(label, key)) for name, label, draw in _knob_draws(kind)})
+        key, values = self.key, {}
+        for name, label, draw in _knob_draws(kind):
+            values[name] = draw(ranges[name], unit_draw(label, key))
+        self._values[kind] = values
+        return kind(**values)
 
     def part(self, kind: type[K]) -> K:
         """The values of one part of the SCM. Only the parts that a family asks for are recorded."""
@@ -43,7 +50,7 @@ class Omega:
     def record(self, columns: dict[str, list[int]]) -> dict[str, Any]:
         """ω as plain data, with the `columns` that each module shaped."""
         record = {
-            "scm": self.scm | {kind.name: _values(part) for kind, part in self._parts.items() if kind.knobs},
+            "scm": self.scm | {kind.name: self._values[kind] for kind in self._parts if kind.knobs},
             "target": vars(self.classes) if self.classes else {},
             "progress": self.progress,
             "redraws": self._redraws,
@@ -52,34 +59,34 @@ class Omega:
         groups: dict[str, dict[str, Any]] = {group: {} for group in GROUPS}
         for module in self.modules:
             shaped = {"columns": columns[module.name]} if module.name in columns else {}
-            groups[module.group][module.name] = _values(module) | shaped
+            groups[module.group][module.name] = self._values[type(module)] | shaped
         return record | groups
 
-    def _draw_module(self, kind: type[Module], end: Any, gate: float) -> Module | None:
-        if self.progress == 1:
-            return self.draw(kind, vars(end)) if gate < end.p else None
-        start = getattr(getattr(self.settings.curriculum, kind.group), kind.name)
-        if gate >= _between(start.p * start.on, end.p, self.progress):
-            return None
-        before, after = vars(start), vars(end)
-        return self.draw(kind, {name: blend(before[name], after[name], self.progress) for name in kind.knobs})
+    def _draw_blended_module(self, kind: type[Module], end: dict[str, Any], gate: float) -> None:
+        start = vars(getattr(getattr(self.settings.curriculum, kind.group), kind.name))
+        if gate < _between(start["p"] * start["on"], end["p"], self.progress):
+            ranges = {name: blend(start[name], end[name], self.progress) for name in kind.knobs}
+            self.modules.append(self.draw(kind, ranges))
 
 
-@functools.lru_cache(maxsize=64)
-def _gates(parts: Parts, regression: bool) -> list[tuple[str, bytes, type[Module]]]:
-    """The modules that suit a task, each with the label of the draw that opens its gate."""
-    other_task = "classification" if regression else "regression"
-    return [(name, name.encode(), kind) for name, kind in parts.of(Module).items() if kind.task != other_task]
+def _modules_on(settings: Settings, regression: bool) -> list[tuple[type[Module], bytes, dict[str, Any]]]:
+    """The modules that a task can get, each with the label of the draw that opens its gate, and its ranges."""
+    if (key := (id(settings), settings.parts, regression)) not in _known_modules:  # settings cannot be hashed
+        weakref.finalize(settings, _known_modules.pop, key)
+        other_task = "classification" if regression else "regression"
+        ranges = vars(settings.realism) | vars(settings.shift)
+        _known_modules[key] = [
+            (kind, name.encode(), vars(ranges[name]))
+            for name, kind in settings.parts.of(Module).items()
+            if ranges[name].on and kind.task != other_task
+        ]
+    return _known_modules[key]
 
 
 @functools.lru_cache(maxsize=1024)
 def _knob_draws(kind: type[Knobs]) -> list[tuple[str, bytes, Callable[[Any, float], Any]]]:
     """Each knob's name, the label of its draw, and what turns that draw into a value."""
     return [(name, f"{kind.name}/{name}".encode(), knob.draw) for name, knob in kind.knobs.items()]
-
-
-def _values(part: Knobs) -> dict[str, Any]:
-    return {name: getattr(part, name) for name in part.knobs}
 
 
 def blend(start: Any, end: Any, progress: float) -> Any:

@@ -48,7 +48,7 @@ class Table:
         self.x, self.y, self.n_support = x, y, n_support
         self.width, self.rows = x.shape
         self.has_target, self.n_classes = n_classes is not None, n_classes or 0
-        self.types = np.full(self.width, CONTINUOUS) if types is None else types
+        self.types = np.array([CONTINUOUS] * self.width, np.intp) if types is None else types
         self.missing = np.zeros(x.shape, np.bool_)
         self.imputation = np.zeros(self.width, np.intp)
         self.kept = kept_columns(self.width)
@@ -80,11 +80,11 @@ class Table:
 
     def continuous(self) -> Indices:
         """The continuous columns, in order."""
-        return (self.types == CONTINUOUS).nonzero()[0]
+        return np.logical_not(self.types).nonzero()[0]  # their code is 0, and comparing with it takes twice as long
 
     def count(self, share: float) -> int:
         """That share of the width, and at least 1 unless the share is 0."""
-        return max(round(share * self.width), share > 0)
+        return round(share * self.width) or int(share > 0)
 
     def new_columns(self, count: int) -> Indices:
         """Up to `count` columns to overwrite, from the last third. Once that is used up, the oldest new ones go."""

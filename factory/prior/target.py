@@ -28,7 +28,8 @@ class Classes:
         *totals, whole = accumulate(self.shares)
         scale, ordered = (n_support - len(self.shares)) / whole, sorted_support(score, n_support)
         ends = [round(total * scale) + rank for rank, total in enumerate(totals, 1)]
-        return bucket(score[None], np.array([[(ordered[end - 1] + ordered[end]) / 2 for end in ends]], np.float32))[0]
+        edges = [(ordered.item(end - 1) + ordered.item(end)) / 2 for end in ends]
+        return bucket(score[None], np.array([edges], np.float32))[0]
 
     def label(self, table: Table, draws: Draws) -> None:
         table.y, table.n_classes = self.ranks(table.y, table.n_support), len(self.shares)
@@ -47,10 +48,10 @@ class Target(Knobs):
 
     def classes(self, allowed: tuple[int, int], key: int) -> Classes:
         count = self._count(allowed, unit_draw(b"classes/count", key))
-        units = (max(unit_draw(b"classes/size%d" % rank, key), 1e-9) for rank in range(count))
+        units = [max(unit_draw(b"classes/size%d" % rank, key), 1e-9) for rank in range(count)]
         sizes = [math.exp(self.imbalance * _NORMAL.inv_cdf(unit)) for unit in units]
         scale = (1 - MIN_CLASS_SHARE) / sum(sizes)
-        shares = [round(MIN_CLASS_SHARE / count + scale * size, 6) for size in sizes]
+        shares = [round(1e6 * (MIN_CLASS_SHARE / count + scale * size)) / 1e6 for size in sizes]
         return Classes(shares, unit_draw(b"classes/permuted", key) < self.permute)
 
     def _count(self, allowed: tuple[int, int], unit: float) -> int:

@@ -38,7 +38,7 @@ class StagedGenerator(Generator):
         order = draws.permutation(table.width)
         if flat:
             quality.refill(table, flat, draws.normal(len(flat)))
-        table.record("refilled", np.array(flat, np.intp))
+            table.record("refilled", np.array(flat, np.intp))
         assert omega.settings.quality
         limit_magnitude(table, omega.settings.quality.max_magnitude)
         return order
@@ -46,8 +46,8 @@ class StagedGenerator(Generator):
     def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
         limits, shape = settings.quality, settings.shape.of_episode(seed, index)
         assert limits
-        n_calibration = shape.rows - shape.n_support if limits.calibrate else 0
-        shape = shape._replace(rows=n_calibration + shape.rows, n_support=n_calibration + shape.n_support)
+        if n_calibration := shape.rows - shape.n_support if limits.calibrate else 0:
+            shape = shape._replace(rows=n_calibration + shape.rows, n_support=n_calibration + shape.n_support)
         rejections: list[str] = []
         for attempt in range(limits.tries * limits.rounds):
             omega = Omega(settings, seed, index, attempt // limits.tries, shape.regression)

@@ -21,6 +21,8 @@ class Projections(Module):
         sources = draws.permutation(table.kept)[: self.sources]
         z = table.z(sources)
         columns = table.new_columns(min(table.count(self.share), len(z) // 2))
+        if not len(columns):
+            return columns
         support = z[:, : table.n_support]
         basis = np.linalg.eigh(support @ support.T).eigenvectors[:, ::-1][:, : len(columns)].T
         # LAPACK builds disagree on an eigenvector's sign.
