@@ -16,9 +16,10 @@ def run(name: str, *options: str) -> None:
     subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}", *options], check=True)
 
 
-for name in ("generators", "graph", "growth", "commands", "schedulers", "plugins", "scale", "streaming", "loading"):
+for name in ("headline", "growth", "commands", "schedulers", "plugins", "scale", "streaming", "loading"):
     run(name)
 for name in ("learnability", "difficulty"):
     run(name)
+run("generators", "variants", "graph")
 for shape, (n, sample) in LOADED_EPISODES.items():
     run("loading", *as_options(shape), f"--n={n}", f"--sample={sample}", *LOCAL_PARTS)

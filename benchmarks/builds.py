@@ -1,6 +1,7 @@
 """Times real builds, and the `factory` command."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import click
 import psutil
 
 from factory.build import build_release
+from factory.build.layout import choose_layout
 from factory.recipes import Recipe
 
 SHAPES = {
@@ -22,6 +25,9 @@ SHAPES = {
     "wide": ("shape.rows=1000", "shape.features=500"),
 }
 WARM_UP = 0.2  # of a build: it takes the workers' start and their imports
+
+seed_option = click.option("--seed", default=86_413, help="Of the first turn. Nothing was tuned on the default.")
+cpu_option = click.option("--cpu", is_flag=True, help="Compare with peers by CPU time, as a busy machine needs.")
 
 
 def as_options(shape: str) -> list[str]:
@@ -34,22 +40,29 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-class Pace(NamedTuple):
-    seconds: float  # an episode, from the end of the warm-up to the last shard stored
-    overhead: float  # the seconds that starting, publishing and stopping add
+def timed_episodes(recipe: Recipe, n: int) -> range:
+    """The episodes that a one-worker build of `n` makes after its warm-up."""
+    shard = choose_layout(recipe)[0]
+    return range(math.ceil(WARM_UP * n / shard) * shard, n)
 
 
-def time_build(recipe: Recipe, n: int, seed: int, workers: int = 1, **options: Any) -> Pace:
-    marks: list[tuple[float, int]] = []
+def time_build(recipe: Recipe, n: int, seed: int, workers: int = 1, cpu: bool = False, **options: Any) -> float:
+    """The seconds per episode of a real build, from the end of its warm-up until a worker runs out of shards."""
+    clock, marks = _cpu_seconds if cpu else time.perf_counter, []
     with scratch() as folder:
-        summary = build_release(
+        build_release(
             recipe, n, folder, seed, workers=workers, **options,
-            progress=lambda _, done, __: marks.append((time.perf_counter(), done)),
+            progress=lambda _, done, __: marks.append((clock(), done)),
         )  # fmt: skip
-    (start, done), (end, _) = next(mark for mark in marks if mark[1] >= WARM_UP * n), marks[-1]
-    # The other workers' shards may be all but finished when the clock starts, so they do not count.
-    seconds = (end - start) / (n - done - (workers - 1) * summary.manifest.shard_size)
-    return Pace(seconds, summary.seconds - n * seconds)
+    # Whole rounds of one shard per worker, so that as much work is under way at the end as at the start.
+    rounds = [mark for mark in marks[: len(marks) - workers + 1] if mark[1] >= WARM_UP * n][::workers]
+    (start, before), (end, after) = rounds[0], rounds[-1]
+    return (end - start) / (after - before)
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its workers."""
+    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
 class Usage(NamedTuple):

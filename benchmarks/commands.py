@@ -1,8 +1,11 @@
 """Wall time and peak memory of the commands, as a user runs them."""
 
+import functools
+
 import click
 
 from benchmarks.builds import SHAPES, as_options, run_command, scratch
+from benchmarks.turns import in_turns, print_header, print_row
 from manifests import open_release
 
 EPISODES = {"default": 40_000, "small": 40_000, "long": 64, "wide": 768}
@@ -14,15 +17,23 @@ def report(label: str, *arguments: object, repeats: int = 1, **environment: str)
     click.echo(f"  {label:<44}{seconds:7.2f} s{memory}")
 
 
-def starting() -> None:
-    click.echo("\nCommands")
-    report("--help", "--help", repeats=5)
+def starting(seed: int, turns: int = 3) -> None:
+    """Print a Markdown table of short builds of g2b with two workers, from start to exit."""
     with scratch() as folder:
-        cache = {"NUMBA_CACHE_DIR": str(folder / "numba")}
-        report("build --n 32, nothing compiled", "build", "--n", 32, "--out", folder / "cold", **cache)
-        run_command("build", "--n", 1024, "--out", folder / "compile", **cache)
-        report("build --n 32, warm", "build", "--n", 32, "--out", folder / "warm", **cache)
-        report("build --n 4000", "build", "--n", 4000, "--out", folder / "short")
+        caches: list[str] = []
+
+        def build(n: int, cold: bool, turn: int) -> float:
+            if cold:
+                caches.append(str(folder / f"numba{turn}"))
+            with scratch() as out:
+                options = "--variant", "g2b", "--n", n, "--seed", seed + turn, "--workers", 2, "--out", out
+                return run_command("build", *options, NUMBA_CACHE_DIR=caches[-1]).seconds
+
+        builds = {"512, nothing compiled": (512, True), "512": (512, False), "32": (32, False)}
+        timings = in_turns({label: functools.partial(build, *case) for label, case in builds.items()}, turns)
+    print_header("Episodes of g2b", "Seconds from start to exit")
+    for label in timings:
+        print_row(label, f"{timings.seconds(label):.1f}")
 
 
 def on_a_release(shape: str, format: str) -> None:
@@ -49,7 +60,7 @@ def awkward_shape() -> None:
 @click.option("--shape", "shapes", multiple=True, type=click.Choice(list(SHAPES)), default=list(SHAPES))
 def main(shapes: tuple[str, ...]) -> None:
     """The commands, from start to exit."""
-    starting()
+    report("--help", "--help", repeats=5)
     for shape in shapes:
         for format in ("parquet", "zarr"):
             on_a_release(shape, format)

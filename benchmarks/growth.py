@@ -8,7 +8,7 @@ from cluster import Pool
 from factory.build.provenance import worker_environment
 from factory.recipes import load_recipe
 
-VARIANTS = ("g1b", "g2b", "g4", "tuned")
+VARIANTS = ("g1b", "g2b", "g4", "tuned", "graph")
 TAIL_SHAPES = {(150, 5): 2000, (768, 26): 2000, (1000, 500): 300, (60_000, 100): 30}
 GROWTH_SHAPES = {(600, 100): 256, (6000, 100): 96, (60_000, 100): 96, (1000, 50): 256, (1000, 500): 256}
 STEPS = [((600, 100), (6000, 100)), ((6000, 100), (60_000, 100)), ((1000, 50), (1000, 500))]

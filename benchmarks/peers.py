@@ -1,17 +1,23 @@
 """The other generators. They run inside a worker, one thread each, and write nothing."""
 
+import contextlib
 import functools
 import importlib.util
+import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unittest import mock
 
+import click
 import numpy as np
 
+from cluster import Pool
+from factory.prior.identity import KEEP_FREED_MEMORY, ONE_THREAD
 from factory.prior.shapes import ShapeRanges
 
-NORI = "Nori, base generator"
+NORI = "Nori"
 TABICL_V1 = "TabICL v1"
 TABICL_V2 = "TabICLv2, filters on"
 TABICL_V2_RAW = "TabICLv2, filters off"
@@ -21,6 +27,7 @@ KUMO_MISSING = (
     "train/, install its requirements, and add its folder to PYTHONPATH."
 )
 INSTALL = "pip install '.[dev]' && pip install --no-deps synthefy-nori==0.22.0"
+_CHOOSE_KERNELS = ("OPENBLAS_", "NPY_", "NUMBA_")
 
 
 def _nori(shapes: ShapeRanges, seed: int, index: int) -> None:
@@ -91,10 +98,31 @@ PEERS = {
 }
 
 
-def seconds_an_episode(peer: str, shapes: ShapeRanges, seed: int, indices: Sequence[int]) -> float:
+def installed(wanted: Sequence[str]) -> list[str]:
+    """Kumo is left out if it is absent, since it cannot be installed from a wheel."""
+    if not all(map(importlib.util.find_spec, ("synthefy_nori", "tabicl"))):
+        raise click.ClickException(f"install the peers first: {INSTALL}")
+    if KUMO in wanted and not has_kumo():
+        click.echo(KUMO_MISSING, err=True)
+        return [peer for peer in wanted if peer != KUMO]
+    return list(wanted)
+
+
+@contextlib.contextmanager
+def worker() -> Iterator[Pool]:
+    """A process with our workers' one thread and memory settings. Its libraries use all that the CPU has."""
+    free = {name: value for name, value in os.environ.items() if not name.startswith(_CHOOSE_KERNELS)}
+    with Pool(1, ONE_THREAD | KEEP_FREED_MEMORY | {"PYTHONHASHSEED": "0"}) as pool:
+        with mock.patch.dict(os.environ, free, clear=True):
+            pool.submit(os.getpid).result()  # starts it
+        yield pool
+
+
+def seconds_per_episode(peer: str, shapes: ShapeRanges, seed: int, indices: Sequence[int], cpu: bool) -> float:
     for index in range(3):  # imports and first calls are not the peer's steady cost
         PEERS[peer](ShapeRanges(rows=(100, 100), features=(5, 5)), seed, index)
-    start = time.perf_counter()
+    clock = time.process_time if cpu else time.perf_counter
+    start = clock()
     for index in indices:
         PEERS[peer](shapes, seed, index)
-    return (time.perf_counter() - start) / len(indices)
+    return (clock() - start) / len(indices)

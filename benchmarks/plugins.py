@@ -1,12 +1,12 @@
 """What the factory adds to the time of a user's generator."""
 
 import time
-from statistics import median
 
 import click
 import numpy as np
 
 from benchmarks import builds
+from benchmarks.turns import in_turns
 from examples.own_generator import make
 from factory.prior.generators.function import TableShape
 from factory.prior.pipeline import generate
@@ -35,22 +35,20 @@ def generating_seconds(recipe: Recipe, seed: int, indices: range) -> float:
 @click.command()
 @click.option("--n", default=3840, help="Episodes in each build.")
 @click.option("--turns", default=3)
-@click.option("--seed", default=2027)
+@builds.seed_option
 def main(n: int, turns: int, seed: int) -> None:
     """A one-worker build of examples/own_generator.py, validated and written, in turns with the function alone."""
     recipe = load_recipe(
         "examples/own_generator.toml", ["realism.profile=off", "generator=examples.own_generator:make"]
     )
-    timed = range(round(builds.WARM_UP * n), n)
-    times = [
-        (
-            own_seconds(recipe, seed, timed),
-            generating_seconds(recipe, seed, timed),
-            builds.time_build(recipe, n, seed)[0],
-        )
-        for _ in range(turns)
-    ]
-    own, generated, built = (1e3 * median(side) for side in zip(*times, strict=True))
+    timed = builds.timed_episodes(recipe, n)
+    contenders = {
+        "own": lambda turn: own_seconds(recipe, seed + turn, timed),
+        "generated": lambda turn: generating_seconds(recipe, seed + turn, timed),
+        "built": lambda turn: builds.time_build(recipe, n, seed + turn),
+    }
+    timings = in_turns(contenders, turns)
+    own, generated, built = (1e3 * timings.seconds(name).median for name in contenders)
     click.echo(f"ms per episode at the default shape: {own:.2f} for the function alone")
     click.echo(f"  {generated - own:.2f} more as a checked episode, and {built - own:.2f} more validated and written")
 

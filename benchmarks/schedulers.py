@@ -1,26 +1,40 @@
-"""Steady throughput of the pool and of Ray, on the same build."""
+"""What a second worker adds, on the pool and on Ray."""
+
+import functools
 
 import click
 
-from benchmarks.builds import SHAPES, time_build
+from benchmarks import builds
+from benchmarks.turns import in_turns, print_header, print_row
 from factory.recipes import load_recipe
 
-EPISODES = {"default": 16_384, "small": 16_384, "long": 80, "wide": 1024}
-SCHEDULERS = {"pool, 1 worker": (1, None), "pool, 2 workers": (2, None), "Ray, 2 workers": (2, "local")}
+# Each has one size of table, so that shards take equally long. Then the episodes per worker.
+CASES = {"middling": ((768, 26), 3072), "small": ((150, 5), 6144), "long": ((60_000, 100), 32)}
+SCHEDULERS = {"Pool": None, "Ray": "local"}
+
+
+def compare(shapes: tuple[str, ...], seed: int, turns: int = 3) -> None:
+    """Print a Markdown table."""
+    print_header("g2b on", "Shape", "Episodes per second, 1 worker", "2 workers", "Times 1 worker's rate")
+
+    def build(shape: str, ray: str | None, workers: int, turn: int) -> float:
+        (rows, features), each = CASES[shape]
+        recipe = load_recipe("g2b", [f"shape.rows={rows}", f"shape.features={features}"])
+        return builds.time_build(recipe, workers * each, seed + turn, workers, ray=ray)
+
+    for shape in shapes:
+        for name, ray in SCHEDULERS.items():
+            timings = in_turns({str(count): functools.partial(build, shape, ray, count) for count in (1, 2)}, turns)
+            rates = (f"{1 / timings.seconds(count).median:,.1f}" for count in timings)
+            print_row(name, "{:,} × {}".format(*CASES[shape][0]), *rates, f"{timings.speedup('2', over='1'):.2f}")
 
 
 @click.command()
-@click.option("--shape", "shapes", multiple=True, type=click.Choice(list(SHAPES)), default=list(SHAPES))
-@click.option("--seed", default=2027)
+@click.option("--shape", "shapes", multiple=True, type=click.Choice(list(CASES)), default=list(CASES))
+@builds.seed_option
 def main(shapes: tuple[str, ...], seed: int) -> None:
-    """g2b, written as Parquet."""
-    for shape in shapes:
-        click.echo(f"\n{shape} shape: episodes a second, times one worker's rate, and seconds to start and stop")
-        recipe, paces = load_recipe("g2b", SHAPES[shape]), []
-        for name, (workers, ray) in SCHEDULERS.items():
-            paces.append(pace := time_build(recipe, EPISODES[shape], seed, workers, ray=ray))
-            gain = paces[0].seconds / pace.seconds
-            click.echo(f"  {name:<18}{1 / pace.seconds:9,.1f}{gain:7.2f}x{pace.overhead:6.1f} s")
+    """g2b, written as Parquet, with one worker and with two in turns."""
+    compare(shapes, seed)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
+import click
+
 Contender = Callable[[int], float]  # given the number of a turn, does its work and returns the seconds taken
 
 
@@ -63,3 +65,14 @@ def timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_cou
         return clock() - start
 
     return contender
+
+
+def print_header(*titles: str) -> None:
+    """Start a Markdown table."""
+    click.echo()
+    print_row(*titles)
+    click.echo("|" + "---|" * len(titles))
+
+
+def print_row(*cells: str) -> None:
+    click.echo(f"| {' | '.join(cells)} |")
