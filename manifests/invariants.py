@@ -11,6 +11,7 @@ _TYPES, _IMPUTATIONS = frozenset(COLUMN_TYPES), frozenset(IMPUTATIONS)
 def violation(episode: Episode) -> str | None:
     """The first invariant that an episode breaks, if any."""
     x, y, missing = episode.x, episode.y, episode.missing
+    # On a small table, counting and argmax take a fraction of the time of any, all and max.
     if x.ndim != 2 or x.dtype != np.float32 or not x.size:
         return "x is not a float32 table"
     rows, features = x.shape
@@ -20,9 +21,11 @@ def violation(episode: Episode) -> str | None:
         return "missing is not a boolean mask over x"
     if not 0 < episode.n_support < rows:
         return "the support or the query is empty"
-    if not np.isfinite(x).all():
+    if np.count_nonzero(np.isfinite(x)) < x.size:
         return "x is not finite"
-    if episode.n_classes and (episode.n_classes < 2 or y.min() < 0 or y.max() >= episode.n_classes):
+    if episode.n_classes and (
+        episode.n_classes < 2 or y.item(y.argmin()) < 0 or y.item(y.argmax()) >= episode.n_classes
+    ):
         return "y is outside 0..n_classes-1"
     if not episode.n_classes and not np.isfinite(y).all():
         return "y is not finite"
@@ -30,9 +33,10 @@ def violation(episode: Episode) -> str | None:
         return "column_types is not one known type per feature"
     if len(episode.imputation) != features or not _IMPUTATIONS.issuperset(episode.imputation):
         return "imputation is not one known method per feature"
-    not_imputed = bytes([method == "none" for method in episode.imputation])
-    if missing.any() and (missing.reshape(-1) & np.frombuffer(not_imputed * rows, np.bool_)).any():
-        return "a column has missing cells but no imputation"
+    if np.count_nonzero(missing):
+        not_imputed = bytes([method == "none" for method in episode.imputation])
+        if np.count_nonzero(missing.reshape(-1) & np.frombuffer(not_imputed * rows, np.bool_)):
+            return "a column has missing cells but no imputation"
     return None
 
 

@@ -34,6 +34,9 @@ class Spool:
             self.size += self._file.write(data)
             self._file.flush()
 
+    def close(self) -> None:
+        """Arrow calls this when it has written all. The file stays open for reading."""
+
     def read(self, start: int, stop: int) -> bytes | memoryview:
         if isinstance(self._file, io.BytesIO):
             return self._file.getbuffer()[start:stop]

@@ -107,12 +107,14 @@ class _EpisodeRecorder:
         index = self.first + len(self.records)
         if problem := violation(episode) or (episode.index != index and f"it is numbered {episode.index}"):
             raise ReleaseError(f"episode {index} cannot be stored: {problem}")
-        header, omega = header_of(episode), from_json(episode.omega_json, allow_inf_nan=False)
-        self.headers.append(header)
+        if not isinstance(from_json(episode.omega_json, allow_inf_nan=False), dict):
+            raise ReleaseError(f"episode {index} cannot be stored: its ω is not a JSON object")
+        self.headers.append(header := header_of(episode))
         self.digests.append(digest := content_digest(episode))
-        record = EpisodeRecord(index=index, seed=self.spec.seed, attempt=header.attempt, digest=digest, omega=omega)
-        self.records.append(record.encode())
-        self.rejections.update(rejections)
+        record = EpisodeRecord(index=index, seed=self.spec.seed, attempt=header.attempt, digest=digest, omega={})
+        self.records.append(record.encode().removesuffix(b"{}}") + episode.omega_json.encode() + b"}")
+        if rejections:
+            self.rejections.update(rejections)
         return episode
 
 

@@ -19,7 +19,7 @@ from factory.build.tasks import load_on_node
 from factory.errors import FactoryError
 from factory.pinning import CLOSE_NOT_EQUAL, can_pin
 from factory.prior.identity import PRIOR_VERSION, without_off_modules
-from factory.prior.pipeline import generate
+from factory.prior.pipeline import generate_each
 from factory.prior.streams import MAX_SEED
 from factory.recipes import Recipe, load_recipe
 from manifests import Episode
@@ -167,4 +167,4 @@ def _generate(recipe_json: str, user_code: dict[str, str], seed: int, indices: r
     recipe, loaded = load_on_node(recipe_json, indices.start)
     if user_sources(loaded) != user_code:  # or workers that started before and after the edit would disagree
         raise FactoryError(f"{' or '.join(recipe.user_modules)} has been edited since these episodes were asked for")
-    return [generate(recipe, seed, index)[0] for index in indices]
+    return [episode for episode, _ in generate_each(recipe, seed, indices)]

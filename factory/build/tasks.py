@@ -116,10 +116,10 @@ def make_shard(build: Build, planned: PlannedShard) -> Receipt:
     spec, published, indices = build.spec, planned.published, planned.place.indices
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
     fingerprint = check_node(build._replace(fingerprint=None) if published else build, indices[0])
-    from factory.prior.pipeline import generate
+    from factory.prior.pipeline import generate_each
 
     recipe, _ = load_on_node(build.recipe, indices[0])
-    draws = (generate(recipe, spec.seed, index) for index in indices)
+    draws = generate_each(recipe, spec.seed, indices)
     encoded = encode_shard(spec, planned.place, draws, published.fingerprint if published else fingerprint)
     if published and encoded.receipt.shard != published:
         cause = f"the installed {spec.format} library encodes it differently"

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Iterator
 
 from factory.errors import FactoryError, suggestion
 from factory.prior import guards
@@ -14,6 +15,9 @@ from manifests.episode import Episode
 from manifests.invariants import content_digest
 
 GENERATORS: dict[str, Generator] = {"oprior": OPrior(), "tabicl-v1": TabICL(), "tabicl-v2": TabICL()}
+
+_MOST_TOGETHER = 32
+_CELLS_TOGETHER = 1 << 19  # at the largest shape, so that the tables stay in the cache too
 
 _repeated: set[str] = set()  # users' code that this process has seen give one episode twice
 
@@ -52,3 +56,14 @@ def generate(settings: Settings, seed: int, index: int, query_salt: int = 0) -> 
         raise FactoryError(f"{error.code_name} failed on episode {index}: {error.cause}") from error.__cause__
     _repeated.update(guards.has_run)
     return episode, rejections
+
+
+def generate_each(settings: Settings, seed: int, indices: range) -> Iterator[tuple[Episode, list[str]]]:
+    """What `generate` gives for each index, in less time if the tables are small."""
+    generator = find_generator(settings.generator)
+    if settings.plugins or generator.code:  # users' code is watched one episode at a time
+        yield from (generate(settings, seed, index) for index in indices)
+        return
+    together = min(max(_CELLS_TOGETHER // (settings.shape.rows[1] * settings.shape.features[1]), 1), _MOST_TOGETHER)
+    for start in range(0, len(indices), together):
+        yield from generator.generate_together(settings, seed, indices[start : start + together])

@@ -1,7 +1,7 @@
 """A shard as one Parquet file: one row per episode, and one row group per group."""
 
-from collections.abc import Iterable
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,13 @@ SCHEMA = pa.schema([pa.field(name, kind, nullable=False) for name, kind in _COLU
 _VALUES = [SCHEMA.get_field_index(name) for name in ("x", "y", "missing_bits", "omega")]
 _ONE_PAGE = 1 << 30
 _WORD_BITS = 32
+_BATCH_CELLS = 1 << 16
+_BUFFER_BYTES = 1 << 16
 
 
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
-    sink, lengths = Spool(), []
+    file, lengths = Spool(), []
+    sink = pa.BufferedOutputStream(pa.PythonFile(file, "w"), _BUFFER_BYTES)  # Arrow writes dozens of pieces per group
     # Left plain and in one page, a column's values are the last bytes of its chunk, and need no decoding.
     with pq.ParquetWriter(
         sink,
@@ -57,10 +60,24 @@ def encode(groups: Iterable[list[Episode]]) -> Encoded:
         write_page_checksum=True,
         write_page_index=True,
     ) as writer:
-        for group in groups:
-            writer.write_batch(_batch(group))
-            lengths.append(_value_bytes(group))
-    return Encoded([sink], _placements(_footer(sink), lengths), _WORD_BITS)
+        for run in _runs(groups):
+            writer.write_batch(_batch([episode for group in run for episode in group]), len(run[0]))
+            lengths += map(_value_bytes, run)
+    sink.close()
+    return Encoded([file], _placements(_footer(file), lengths), _WORD_BITS)
+
+
+def _runs(groups: Iterable[list[Episode]]) -> Iterator[list[list[Episode]]]:
+    """Small groups of one size share a batch, since making one takes longer than writing it."""
+    for _, alike in groupby(groups, len):
+        run, cells = [], 0
+        for group in alike:
+            run.append(group)
+            if (cells := cells + sum(episode.x.size for episode in group)) >= _BATCH_CELLS:
+                yield run
+                run, cells = [], 0
+        if run:
+            yield run
 
 
 def _footer(file: Spool) -> pq.FileMetaData:

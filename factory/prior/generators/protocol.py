@@ -23,3 +23,7 @@ class Generator(Protocol):
 
     def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
         """The episode, and the reason for each draw that was rejected before it."""
+
+    def generate_together(self, settings: Settings, seed: int, indices: range) -> list[tuple[Episode, list[str]]]:
+        """What `generate` gives for each index. A generator may have a faster way."""
+        return [self.generate(settings, seed, index, 0) for index in indices]

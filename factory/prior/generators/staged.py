@@ -14,6 +14,7 @@ from factory.prior import guards, quality
 from factory.prior.draws import Draws, Indices
 from factory.prior.filters import filter_reason
 from factory.prior.generators.protocol import Generator
+from factory.prior.interleaving import Steps, interleave
 from factory.prior.magnitude import limit_magnitude
 from factory.prior.omega import Omega
 from factory.prior.registry import is_built_in
@@ -23,6 +24,7 @@ from factory.prior.table import Module, Table
 from factory.prior.target import labels_to_score, score_to_labels
 from manifests.episode import COLUMN_TYPES, IMPUTATIONS, Episode
 
+TABLE, SCORE, TARGET, QUALITY, EPISODE = range(5)  # the stages, in their order
 _CACHED_CELLS = 1 << 16
 
 DrawsOf = Callable[[str], Draws]  # the randomness of one attempt, by the name of whatever uses it
@@ -44,6 +46,12 @@ class StagedGenerator(Generator):
         return order
 
     def generate(self, settings: Settings, seed: int, index: int, query_salt: int) -> tuple[Episode, list[str]]:
+        return interleave([self._steps(settings, seed, index, query_salt)])[0]
+
+    def generate_together(self, settings: Settings, seed: int, indices: range) -> list[tuple[Episode, list[str]]]:
+        return interleave([self._steps(settings, seed, index, 0) for index in indices])
+
+    def _steps(self, settings: Settings, seed: int, index: int, query_salt: int) -> Steps[tuple[Episode, list[str]]]:
         limits, shape = settings.quality, settings.shape.of_episode(seed, index)
         assert limits
         if n_calibration := shape.rows - shape.n_support if limits.calibrate else 0:
@@ -55,19 +63,22 @@ class StagedGenerator(Generator):
             def draws_of(name: str, attempt: int = attempt) -> Draws:
                 return Draws(f"{seed}/{index}/{attempt}/{name}", shape.rows, shape.n_support, query_salt, n_calibration)
 
+            yield TABLE, 0
             try:
                 table = self.draw_table(shape, omega, draws_of("scm"))
             except quality.RejectedError as error:
                 rejections.append(str(error))
                 continue
-            _make_target(table, omega, draws_of)
-            _apply([module for module in omega.modules if module.stage == "target"], table, draws_of)
+            yield from _make_target(table, omega, draws_of)
+            yield from _apply([module for module in omega.modules if module.stage == "target"], table, draws_of)
+            yield QUALITY, 0
             flat = quality.flat_columns(table)
             reason = quality.rejection(table, flat, limits, n_calibration)
             if reason is None and (limits.reject_unlearnable or limits.reject_trivial):
                 reason = filter_reason(table, limits, draws_of("filters").rng)
             if reason is None:
                 order = self.finish(table, flat if limits.refill else [], omega, draws_of("finish"))
+                yield EPISODE, 0
                 return _episode(table, order, omega, index, attempt, n_calibration), rejections
             rejections.append(reason)
         reason, times = Counter(rejections).most_common(1)[0]
@@ -77,29 +88,31 @@ class StagedGenerator(Generator):
         )
 
 
-def _make_target(table: Table, omega: Omega, draws_of: DrawsOf) -> None:
+def _make_target(table: Table, omega: Omega, draws_of: DrawsOf) -> Steps[None]:
     """Apply the modules that work on a real-valued score, then turn the score into the target."""
     modules = [module for module in omega.modules if module.stage == "score"]
     if table.n_classes and modules:  # its labels stand in as a score for as long as those modules run
         labels, n_classes = table.y, table.n_classes
         score = labels_to_score(labels, draws_of("target"))
         table.y, table.n_classes = score.copy(), 0
-        _apply(modules, table, draws_of)
+        yield from _apply(modules, table, draws_of)
         moved = not np.array_equal(table.y[: table.n_support], score[: table.n_support])
         table.y = score_to_labels(table.y, labels[: table.n_support], n_classes) if moved else labels
         table.n_classes = n_classes
         return
-    _apply(modules, table, draws_of)
+    yield from _apply(modules, table, draws_of)
     if table.has_target:
         return
+    yield TARGET, 0
     if omega.classes:
         omega.classes.label(table, draws_of("target"))
     else:
         table.y = table.score()
 
 
-def _apply(modules: list[Module], table: Table, draws_of: DrawsOf) -> None:
+def _apply(modules: list[Module], table: Table, draws_of: DrawsOf) -> Steps[None]:
     for module in modules:
+        yield SCORE if module.stage == "score" else TARGET, module.position
         draws = draws_of(module.name)
         if is_built_in(type(module)):
             table.record(module.name, module.apply(table, draws))

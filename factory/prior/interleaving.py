@@ -1,0 +1,25 @@
+"""Makes several episodes a step at a time. Small tables are bound by the interpreter, whose caches stay warm while it
+runs one step for many episodes.
+"""
+
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+Step = tuple[int, int]  # a stage, and a position within it
+Steps = Generator[Step, None, T]  # names each step before it takes it, and returns its result
+
+
+def interleave(jobs: Sequence[Steps[T]]) -> list[T]:
+    """The result of each job. The lowest step that any job waits for runs next, for all that wait for it."""
+    results: list[Any] = [None] * len(jobs)
+    waiting = defaultdict(list, {(0, 0): list(enumerate(jobs))})
+    while waiting:
+        for place, job in waiting.pop(min(waiting)):
+            try:
+                waiting[next(job)].append((place, job))
+            except StopIteration as end:
+                results[place] = end.value
+    return results
