@@ -23,9 +23,7 @@ def violation(episode: Episode) -> str | None:
         return "the support or the query is empty"
     if np.count_nonzero(np.isfinite(x)) < x.size:
         return "x is not finite"
-    if episode.n_classes and (
-        episode.n_classes < 2 or y.item(y.argmin()) < 0 or y.item(y.argmax()) >= episode.n_classes
-    ):
+    if episode.n_classes and (episode.n_classes < 2 or y[y.argmin()] < 0 or y[y.argmax()] >= episode.n_classes):
         return "y is outside 0..n_classes-1"
     if not episode.n_classes and not np.isfinite(y).all():
         return "y is not finite"

@@ -1,7 +1,9 @@
 """The randomness that one module may use in one attempt at an episode."""
 
 import functools
+from collections.abc import Iterable
 from hashlib import blake2b
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -115,6 +117,11 @@ class Draws:
 
     def choose(self, weights: dict[str, float]) -> str:
         return weighted_name(weights, self.share())
+
+    def choose_many(self, weights: Iterable[float], count: int) -> Indices:
+        """`count` task-level positions among `weights`, each in proportion to its weight."""
+        totals = np.array([*accumulate(weights)], float)
+        return (totals / totals[-1]).searchsorted(self.shares(count), "right")
 
     def reserve(self) -> int:
         """The first of a run of task-level counters, for a kernel that draws from `counters` itself."""

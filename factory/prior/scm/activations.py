@@ -33,9 +33,8 @@ def activate(units: Floats, activations: dict[str, float], gain: float, draws: D
 def activate_each(units: Floats, activations: dict[str, float], gain: float, draws: Draws) -> Floats:
     """Like `activate`, with an activation drawn for each unit."""
     units = _scaled(units, gain, draws)
-    weights = np.array([*activations.values()], float)
-    counts, start = draws.rng.multinomial(len(units), weights / weights.sum()).tolist(), 0
-    for name, count in zip(activations, counts, strict=True):
+    counts, start = np.bincount(draws.choose_many(activations.values(), len(units))).tolist(), 0
+    for name, count in zip(activations, counts, strict=False):
         if count:
             units[start : start + count] = ACTIVATIONS[name](units[start : start + count])
             start += count

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.prior.causal_graph import CausalGraph
+from factory.prior.counters import unit
 from factory.prior.draws import Draws, Indices
 from factory.prior.kernels import kernel
 from factory.prior.scm.aggregation import AGGREGATIONS
@@ -32,9 +33,17 @@ class Dag(NamedTuple):
         """Of each edge."""
         return self.edges[0]
 
+    def neighbours(self, node: int) -> set[int]:
+        """A node, its parents and its children."""
+        parents, children = self.edges
+        return {node, *parents[self.starts[node] : self.starts[node + 1]].tolist(), *children[parents == node].tolist()}
+
     def ancestors(self, nodes: Indices) -> NDArray[np.bool_]:
         """Which nodes are one of these, or an ancestor of one."""
-        return _ancestors(self.starts, self.parents, nodes)
+        found = np.zeros(self.nodes, np.bool_)
+        found[nodes] = True
+        _add_ancestors(self.starts, self.parents, found)
+        return found
 
     def causal_graph(self, observed: Indices) -> CausalGraph:
         """`observed` is the node of each column, then the target's. Nodes that lead to none of them are left out."""
@@ -52,42 +61,32 @@ def draw_dag(
     roots: int, effects: int, parents: int, mechanisms: dict[str, float], aggregations: dict[str, float], draws: Draws
 ) -> Dag:
     """Each effect takes from 1 to `parents` parents, uniformly from all the nodes before it."""
-    starts, edges = _draw_edges(roots, draws.rng.random((effects, parents + 1)))
-    kinds = _choose([aggregations.get(name, 0) for name in AGGREGATIONS], roots + effects, draws)
-    return Dag(roots, starts, edges, _choose([*mechanisms.values()], starts[-1], draws), [*mechanisms], kinds)
-
-
-def _choose(weights: list[float], count: int, draws: Draws) -> Indices:
-    totals = np.add.accumulate(weights)
-    return totals.searchsorted(draws.rng.random(count) * totals[-1], "right")
+    starts, edges = np.zeros(roots + effects + 1, np.intp), np.empty((2, effects * parents), np.intp)
+    _draw_edges(roots, parents, draws.reserve(), starts, edges)
+    edges = edges[:, : starts[-1]].copy()
+    kinds = draws.choose_many([aggregations.get(name, 0) for name in AGGREGATIONS], roots + effects)
+    return Dag(roots, starts, edges, draws.choose_many(mechanisms.values(), edges.shape[1]), [*mechanisms], kinds)
 
 
 @kernel
-def _draw_edges(roots: int, uniform: NDArray[np.float64]) -> tuple[Indices, Indices]:
-    effects, most = len(uniform), uniform.shape[1] - 1
-    starts, edges = np.zeros(roots + effects + 1, np.intp), np.empty((2, effects * most), np.intp)
+def _draw_edges(roots: int, most: int, counter: int, starts: Indices, edges: Indices) -> None:
     parents, children = edges[0], edges[1]
-    for child in range(roots, roots + effects):
-        first, unit = starts[child], uniform[child - roots]
-        count = min(1 + int(unit[most] * most), child)
+    for child in range(roots, len(starts) - 1):
+        first, counter = starts[child], counter + most + 1
+        count = min(1 + int(unit(counter + most) * most), child)
         for taken in range(count):  # Floyd's sampling without replacement
             last = child - count + taken
-            parent = int(unit[taken] * (last + 1))
+            parent = int(unit(counter + taken) * (last + 1))
             for edge in range(first, first + taken):
                 if parents[edge] == parent:
                     parent = last
             parents[first + taken], children[first + taken] = parent, child
         starts[child + 1] = first + count
-    return starts, edges[:, : starts[-1]].copy()
 
 
 @kernel
-def _ancestors(starts: Indices, parents: Indices, nodes: Indices) -> NDArray[np.bool_]:
-    found = np.zeros(len(starts) - 1, np.bool_)
-    for node in nodes:
-        found[node] = True
+def _add_ancestors(starts: Indices, parents: Indices, found: NDArray[np.bool_]) -> None:
     for node in range(len(found) - 1, -1, -1):
         if found[node]:
             for edge in range(starts[node], starts[node + 1]):
                 found[parents[edge]] = True
-    return found

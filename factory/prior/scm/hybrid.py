@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from factory.prior.columns import standardise
 from factory.prior.draws import Floats, Indices
@@ -92,20 +91,12 @@ class Hybrid(Family):
 
         Its relatives come first among the features, then its ancestors, then any unit: each in the selector's order.
         """
-        count, node_of = model.features, np.arange(dag.nodes).repeat(len(sample) // dag.nodes)
-        groups = min(count + 1, self.selector_groups)
-        order = SELECTORS[self.selector](Graph(sample, node_of, dag.edges.T), groups, model.draws)
-        target = order[(node_of[order] >= dag.roots).argmax()]
-        order, home = order[order != target], node_of[target : target + 1]
-        near = np.zeros(dag.nodes, np.bool_)
-        near[dag.edges.compress((dag.edges == home).any(axis=0), axis=1)] = True
-        relatives = _first(near[node_of[order]], max(1, round(self.relatives * count)))
-        ancestors = _first(dag.ancestors(home)[node_of[order]], round(self.ancestors * count))
-        others = ~(relatives | ancestors)
-        observed = np.concatenate((order[relatives], order[ancestors & ~relatives], order[others], [target]))
-        observed[count] = target
-        return observed[: count + 1]
-
-
-def _first(mask: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
-    return mask & (mask.cumsum() <= count)
+        count, width = model.features, len(sample) // dag.nodes
+        graph = Graph(sample, np.arange(dag.nodes).repeat(width), dag.edges.T)
+        order = SELECTORS[self.selector](graph, min(count + 1, self.selector_groups), model.draws).tolist()
+        target = next(unit for unit in order if unit // width >= dag.roots)
+        order.remove(target)
+        near, above = dag.neighbours(target // width), dag.ancestors(np.array([target // width])).tolist()
+        relatives = [unit for unit in order if unit // width in near][: max(1, round(self.relatives * count))]
+        ancestors = [unit for unit in order if above[unit // width]][: round(self.ancestors * count)]
+        return np.array([*[*dict.fromkeys(relatives + ancestors + order)][:count], target])

@@ -1,7 +1,6 @@
 """Orders a hybrid graph's units so that any first few are diverse."""
 
 import random
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,11 +18,15 @@ class Graph(NamedTuple):
 
 
 def _kmeans(graph: Graph, count: int, draws: Draws) -> Indices:
-    from scipy.cluster.vq import kmeans2
-
-    start = graph.sample[draws.permutation(len(graph.sample))[:count]]
-    with warnings.catch_warnings(action="ignore"):  # an empty cluster is harmless
-        _, clusters = kmeans2(graph.sample, start, iter=3, minit="matrix", check_finite=False, rng=draws.rng)
+    """Three rounds of Lloyd's algorithm from random units. SciPy's would spend most of its time on checks."""
+    sample = graph.sample
+    centres = sample.take(draws.permutation(len(sample))[:count], axis=0)
+    for rounds_left in (2, 1, 0):
+        clusters = (sample @ centres.T - 0.5 * np.vecdot(centres, centres)).argmax(axis=1)
+        if rounds_left:
+            members = (clusters == np.arange(len(centres))[:, None]).astype(np.float32)
+            sizes = members.sum(axis=1, keepdims=True)
+            np.divide(members @ sample, sizes, out=centres, where=sizes > 0)  # an empty cluster keeps its centre
     return _in_turn(clusters, draws)
 
 
@@ -69,10 +72,12 @@ def _leiden(graph: Graph, count: int, draws: Draws) -> Indices:
 
 def _in_turn(groups: Indices, draws: Draws) -> Indices:
     """One random unit from each group, then a second from each, and so on."""
-    by_group = np.argsort(groups + draws.rng.random(len(groups)))
-    sorted_groups = groups[by_group]
-    turn = np.arange(len(groups)) - np.searchsorted(sorted_groups, sorted_groups)
-    return by_group[np.argsort(turn + draws.rng.random(len(groups)))]
+    order = draws.permutation(len(groups))
+    taken, turns = [0] * len(groups), []
+    for group in groups[order].tolist():
+        turns.append(taken[group])
+        taken[group] += 1
+    return order[(turns + draws.shares(len(groups))).argsort(kind="stable")]
 
 
 # Each takes the number of groups to find, and returns all units, best first.
