@@ -125,7 +125,7 @@ def _quantiles(ordered: Floats, shares: Floats) -> Floats:
 
 # Without AVX-512, NumPy has SIMD loops for exp, log and tanh, but none for powers, expm1 or log1p.
 def power(x: Floats, exponent: float | Floats) -> Floats:
-    """x^exponent for x > 0."""
+    """x^exponent for x ≥ 0. A caller that can pass 0 silences the warning of its logarithm."""
     logs = np.log(x)
     logs *= exponent
     return np.exp(logs, out=logs)

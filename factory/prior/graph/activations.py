@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from factory.prior.columns import sigmoid
+from factory.prior.columns import expm1, power, sigmoid
 from factory.prior.draws import Floats
 from factory.prior.graph.sampler import Sampler, position
 from factory.prior.graph.scaling import standardise_units
@@ -24,7 +24,7 @@ def _softplus(x: Floats) -> Floats:
 
 
 def _elu(x: Floats, floor: float = 1) -> Floats:
-    return np.maximum(x, 0) + np.float32(floor) * np.expm1(np.minimum(x, 0))
+    return np.maximum(x, 0) + np.float32(floor) * expm1(np.minimum(x, 0))
 
 
 def _order(x: Floats) -> Floats:
@@ -99,12 +99,12 @@ class Activations(Knobs):
         if kind == "fixed":
             return FIXED[sampler.choose("fixed", self.fixed)](x)
         if kind == "integer_power":
-            exponent = sampler.integer(kind, self.integer_exponent)
-            return np.abs(x) ** exponent * (np.sign(x) if exponent % 2 else 1)  # NumPy is slow on negative bases
-        power = np.float32(sampler.log_number(kind, self.exponent))
+            degree = sampler.integer(kind, self.integer_exponent)
+            return power(np.abs(x), degree) * (np.sign(x) if degree % 2 else 1)
+        exponent = sampler.log_number(kind, self.exponent)
         if kind == "inverse_power":
-            return (np.abs(x) + np.float32(1e-3)) ** -power
-        return np.abs(x) ** power * (x > 0 if kind == "relu_power" else np.sign(x))
+            return power(np.abs(x) + np.float32(1e-3), -exponent)
+        return power(np.abs(x), exponent) * (x > 0 if kind == "relu_power" else np.sign(x))
 
 
 @kernel

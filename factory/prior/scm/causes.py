@@ -52,6 +52,7 @@ def observe(
     causes: Causes, effects: list[Floats], features: Indices, target: int, n_support: int, graph: CausalGraph
 ) -> Table:
     """The table of chosen units, which are numbered causes first."""
-    units = np.concatenate((causes.values, *effects))
-    types = np.concatenate((causes.types, [CONTINUOUS] * (len(units) - len(causes.types))))
-    return Table(units.take(features, axis=0), units[target].copy(), n_support, types.take(features), graph=graph)
+    units = [unit for layer in (causes.values, *effects) for unit in layer]
+    types, chosen = causes.types.tolist() + [CONTINUOUS] * len(units), features.tolist()
+    x = np.array([units[feature] for feature in chosen])
+    return Table(x, units[target].copy(), n_support, np.array([types[feature] for feature in chosen]), graph=graph)

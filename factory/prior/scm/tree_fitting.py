@@ -8,7 +8,7 @@ import numpy as np
 
 from factory.prior import counters
 from factory.prior.draws import Draws, Floats, Indices
-from factory.prior.kernels import summing_kernel
+from factory.prior.kernels import kernel, summing_kernel
 
 MIN_LEAF = 3  # rows, except in boosting
 FOREST_INPUTS = 0.6  # the share that a random forest tries at each node
@@ -65,7 +65,7 @@ def _add_tree(
     leaves, values = np.zeros(inputs.shape[1], np.intp), np.zeros((2 ** (depth + 1), outputs), np.float32)
     work = np.arange(len(inputs)), np.empty(len(copies), np.intp), np.empty(outputs, np.float32)
     _grow(inputs, order, targets.T.copy(), copies, *rule, draws.reserve(), leaves, values, *work)
-    predictions += values.T.take(leaves, axis=1)
+    _add_leaves(predictions, leaves, values)
 
 
 @summing_kernel
@@ -137,6 +137,13 @@ def _grow(
                     node_of[row] = 2 * node + 1 + (inputs[best_unit, row] > best_cut)
         for output in range(outputs):
             total[output] /= weight + penalty
+
+
+@kernel
+def _add_leaves(predictions: Floats, leaves: Indices, values: Floats) -> None:
+    for output in range(len(predictions)):
+        for row in range(len(leaves)):
+            predictions[output, row] += values[np.uintp(leaves[row]), output]
 
 
 @summing_kernel

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from factory.prior.columns import power
 from factory.prior.draws import Floats
 from factory.prior.graph.chunks import in_chunks
 from factory.prior.graph.functions.base import NodeFunction
@@ -44,7 +45,7 @@ class FourierGp(NodeFunction):
 
 
 def _lomax(uniform: Floats, tail: float) -> Floats:
-    return np.maximum(uniform, np.float32(1e-6)) ** np.float32(1 / (1 - tail)) - 1
+    return power(np.maximum(uniform, np.float32(1e-6)), 1 / (1 - tail)) - 1
 
 
 @fused_kernel
