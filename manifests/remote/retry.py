@@ -61,7 +61,8 @@ def diagnose(error: BaseException) -> Failure:
             return Failure("the server redirects in a loop")
         if failure := _from_reply(link):
             return failure
-    if isinstance(error, FileNotFoundError) and not error.__cause__:
+    is_local_file = str(getattr(error, "filename", "")).startswith("/")  # such as one that should hold a credential
+    if isinstance(error, FileNotFoundError) and not error.__cause__ and not is_local_file:
         return Failure("the bucket does not exist", missing=True)
     text = str(error.__cause__ or error).partition("\n")[0]
     if re.search("Invalid header|detected in headers", text):

@@ -260,6 +260,16 @@ def test_the_endpoint_can_be_given_in_a_profile(s3, monkeypatch, tmp_path, secti
     assert open_release(write_release(uri, 8))[7].index == 7
 
 
+def test_a_missing_credentials_file_is_not_a_missing_release(s3, monkeypatch, tmp_path):
+    monkeypatch.setattr(remote_storage, "_filesystems", {})
+    monkeypatch.setattr(retry, "RETRY_SECONDS_IF_DENIED", 0)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/ours")
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
+    assert re.search(f"cannot read .* No such file .*{tmp_path}/token", refusal("inspect", s3.new_uri()))
+
+
 def test_a_write_without_credentials_says_so_at_once(s3, monkeypatch):
     monkeypatch.setattr(remote_storage, "_filesystems", {})
     monkeypatch.setattr(retry, "RETRY_SECONDS", 1000)
