@@ -20,6 +20,14 @@ _PRIVATE_CLUSTER_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite the name, this keeps every server on loopback on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+_DRIVER_DEFAULTS = {
+    # Under `uv run`, Ray would upload the working directory, releases and all, and install it on every node.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # A task on a node that falls silent is tried again only when a ping goes unanswered, which by default takes up to
+    # seven minutes. Workers refuse pings that come more often than once per minute.
+    "RAY_grpc_client_keepalive_time_ms": "65000",
+    "RAY_grpc_client_keepalive_timeout_ms": "30000",
+}
 _RECOUNT_SECONDS = 2.0
 
 
@@ -35,8 +43,8 @@ class RayCluster(Scheduler):
     distributed = True
 
     def __init__(self, address: str, workers: int | None, environment: Mapping[str, str]) -> None:
-        # Under `uv run`, Ray would upload the working directory, releases and all, and install it on every node.
-        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        for name, value in _DRIVER_DEFAULTS.items():
+            os.environ.setdefault(name, value)
         if address == "local":
             os.environ.update(_PRIVATE_CLUSTER_SETTINGS)
         import ray

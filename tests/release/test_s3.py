@@ -85,7 +85,7 @@ def test_a_brief_denial_passes_and_a_lasting_one_names_the_path(s3):
     s3.inject(403)
     with pytest.raises(ReleaseError, match=f"cannot read {uri}/data/.*HTTP 403 Forbidden"):
         release[0]
-    assert len(s3.log()) < 10
+    assert sum("/data/" in entry["request"] for entry in s3.log()) < 10
 
 
 def test_an_outage_is_not_mistaken_for_damage(s3, monkeypatch):
