@@ -1,4 +1,4 @@
-"""Very large releases. The plan, the manifest and the card are the real ones, and no shard is generated."""
+"""Very large releases. Their plans, manifests and cards are the real ones, and their shards are left out."""
 
 import time
 from collections import Counter
@@ -78,6 +78,12 @@ def main() -> None:
         stage1 = "build", "--shape", "stage1", "--dry-run", "--n"
         report("plan stage 1", *stage1, FULL_SIZE, "--out", root / "new")
         report("plan its next version", *stage1, 2 * FULL_SIZE, "--out", root / "stage1-parquet")
+        one_shard = "build", "--shape", "stage1", "--workers", 1, "--out"
+        report("make a first shard of stage 1", *one_shard, root / "first", "--n", 128)
+        for format, size, n in [("parquet", "300MB", 1300), ("zarr", "1.1GB", 4900)]:
+            options = "--format", format, "--shard-size", size, "--n", n
+            report(f"make a full one as {format}", *one_shard, root / format, *options)
+            click.echo(f"    {[shard.bytes for shard in open_release(root / format).manifest.shards]} bytes")
 
 
 if __name__ == "__main__":

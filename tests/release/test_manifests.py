@@ -9,7 +9,9 @@ import pytest
 import yaml
 
 from manifests import ReleaseError, open_release
+from manifests.invariants import content_digest
 from manifests.schema import MAX_FILE_BYTES, sha256
+from manifests.versions import manifest_text
 from tests.release.helpers import FORMATS, edit_manifests, factory
 from tests.support import write_release
 from tests.support.schemas import FOLDER, MODELS
@@ -180,3 +182,14 @@ def test_format_1_still_opens(format):
     expected = json.loads((FIXTURES / "format-1.json").read_text())
     for episode, facts in zip(open_release(folder), expected, strict=True):
         assert [*episode.x.shape, episode.n_classes, episode.x[-1, -1], episode.y[-1], episode.missing.sum()] == facts
+
+
+def test_every_version_of_a_grown_release_opens_in_each_format():
+    digests = []
+    for folder in (FIXTURES / "format-1-grown", FIXTURES / "format-2-grown"):
+        first, second = (open_release(folder, version) for version in (1, 2))
+        assert [episode.index for episode in (*first, *second)] == [*range(5), *range(10)]
+        assert manifest_text(second.manifest) == (folder / "manifest.json").read_bytes()
+        assert factory("verify", folder, "--workers", 1).exit_code == 0
+        digests.append(list(map(content_digest, second)))
+    assert digests[0] == digests[1]
