@@ -1,10 +1,8 @@
 """A file of a shard while it is being encoded."""
 
-import contextlib
 import io
 import os
 import tempfile
-from collections.abc import Iterator
 from typing import BinaryIO
 
 from manifests.errors import ReleaseError
@@ -27,12 +25,16 @@ class Spool:
         self.write(data)
 
     def write(self, data: bytes | memoryview) -> None:
-        with _naming_the_folder():
+        try:
             if isinstance(self._file, io.BytesIO) and self.size + len(data) > MEMORY_BYTES:
                 held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115 (`store` closes it)
                 self._file.write(held.getbuffer())
             self.size += self._file.write(data)
             self._file.flush()
+        except OSError as error:
+            raise ReleaseError(
+                f"cannot hold a shard in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room"
+            ) from error
 
     def close(self) -> None:
         """Arrow calls this when it has written all. The file stays open for reading."""
@@ -48,13 +50,3 @@ class Spool:
         else:
             with self._file:
                 storage.write_large(path, self._file)
-
-
-@contextlib.contextmanager
-def _naming_the_folder() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ReleaseError(
-            f"cannot hold a shard in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with more room"
-        ) from error

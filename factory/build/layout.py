@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FIRST_SHARD_BYTES = 64 << 20  # a shard or group is larger than its bound only if one episode is
 MAX_FIRST_SHARD_BYTES = 128 << 20
 GROUP_BYTES = 1 << 20
-BYTES_PER_FILE = 100_000_000  # on average, over a full shard's files. So 9 TB take fewer than 100,000
+BYTES_PER_FILE = 100_000_000  # on average, over a full shard's files. So 8 TB take fewer than 100,000
 _FEATURES_PER_SHARD = 1 << 20  # a shard's manifest and index grow with its features, and are read whole
 _GROUP_SIZES = (4, 5, 6, 3, 7, 2, 1)  # best first
 _RECORD_BYTES = 3000  # an episode's ω, which is stored twice, and its other metadata
