@@ -131,8 +131,8 @@ def _recorded_specs(release: Release) -> list[Spec]:
 
 
 def _manifest_problems(release: Release) -> list[str]:
-    manifest, storage, problems = release.manifest, release.storage, []
-    problems += code_problems(storage, manifest.code).values()
+    manifest, storage = release.manifest, release.storage
+    problems = list(code_problems(storage, manifest.code).values())
     if release_content(manifest, manifest.shards) != manifest.content:
         problems.append(f"{_where(release)}: its content digest is not that of its shards")
     if (specs := _recorded_specs(release)) and manifest.spec() not in specs:
