@@ -1,4 +1,4 @@
-"""The cluster family, on which the tuned variant rests."""
+"""The cluster family."""
 
 import numpy as np
 import pytest

@@ -119,11 +119,6 @@ def test_a_recipe_printed_by_version_0_1_0_loads_with_every_key_and_keeps_its_gr
         assert 3 <= knobs["effects"] <= 6 and graph["nodes"].count("causes") <= knobs["roots"] <= 2
 
 
-def test_tuned_keeps_the_ranges_and_caps_that_it_was_tuned_with():
-    caps = ["tree.fit_outputs=6", "var.terms=3", "hybrid.hidden=4", "hybrid.selector_groups=24", "hybrid.ancestors=0"]
-    assert load_recipe("tuned") == load_recipe(PRINTED_BY_0_1_0 / "tuned.toml", [f"scm.{cap}" for cap in caps])
-
-
 def test_setting_one_weight_keeps_the_others():
     assert load_recipe("g1a", ["scm.family.gp=0"]).scm.family == load_recipe("g1a").scm.family | {"gp": 0}
     assert shares(load_recipe("g1b", ["scm.family.gp=1"]).scm.family)["hybrid"] == 0.5
