@@ -1,7 +1,7 @@
 """The leakage tests, for a plugin's own test suite: `check_leakage("my_package")`."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -86,14 +86,19 @@ def check_query_rows_are_independent(recipe: Recipe, episodes: int = EPISODES) -
     _require_contract(recipe)
     originals = [generate(recipe, 2, index)[0] for index in range(episodes)]
     sequential = {part.name for part in recipe.parts.all if part.sequential}
-    uniform, moved = Draws.uniform, 0
+    moved = 0
 
-    def with_one_row_changed(draws: Draws, count: int) -> Floats:
-        values = uniform(draws, count)
-        values[:, _ROW] = (values[:, _ROW] + np.float32(0.37)) % 1
-        return values
+    def with_one_row_changed(per_row: Callable[[Draws, int], Floats]) -> Callable[[Draws, int], Floats]:
+        def changed_draws(draws: Draws, count: int) -> Floats:
+            values = per_row(draws, count)
+            values[:, _ROW] = (values[:, _ROW] + np.float32(0.37)) % 1
+            return values
 
-    with mock.patch.object(Draws, "uniform", with_one_row_changed):
+        return changed_draws
+
+    with mock.patch.multiple(
+        Draws, uniform=with_one_row_changed(Draws.uniform), normal=with_one_row_changed(Draws.normal)
+    ):
         for original in originals:
             changed = generate(recipe, 2, original.index)[0]
             differs = (original.x != changed.x).any(1) | (original.y != changed.y)

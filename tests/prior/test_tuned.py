@@ -53,7 +53,7 @@ def test_repeated_rows_copy_support_rows_whole_at_the_rate_asked_for():
 def test_environments_shift_rows_in_groups_that_both_support_and_query_hold():
     settings = ["shift.environments={ on = true, p = 1, count = 3, share = 1, offset = 2, scale = 0, effect = 1 }"]
     for plain, pooled in zip(responses(), responses(others=settings), strict=True):
-        moves = np.column_stack([pooled.x - plain.x, pooled.y - plain.y])
+        moves = pooled.x - plain.x
         same_as_row = np.abs(moves[:, None] - moves[:40]).max(axis=2) < 0.05
         groups = same_as_row.argmax(axis=1)
         assert same_as_row.any(axis=1).all()
