@@ -92,11 +92,10 @@ def graph_figures(episode: Episode) -> tuple[float, float, float, float]:
 @click.option("--seed", default=2027)
 def main(keys: tuple[str, ...], n: int, seed: int) -> None:
     """The same tasks under a low cap and a high one. A star marks a change of over three standard errors."""
-    for variant in ("g1b", "tuned"):
-        recipe = load_recipe(variant, [*HYBRID, "shape.block=1"])
-        medians = np.median([graph_figures(generate(recipe, seed, index)[0]) for index in range(5 * n)], axis=0)
-        line = "{}: {:.0f} nodes, {:.0f} lead to the table; {:.0%} of units observed; {:.0%} of features by the target"
-        click.echo(line.format(variant, *medians))
+    recipe = load_recipe("g1b", [*HYBRID, "shape.block=1"])
+    medians = np.median([graph_figures(generate(recipe, seed, index)[0]) for index in range(5 * n)], axis=0)
+    line = "g1b: {:.0f} nodes, {:.0f} lead to the table; {:.0%} of units observed; {:.0%} of features by the target"
+    click.echo(line.format(*medians))
     click.echo(f"{'':<40}" + "".join(f"{name:>17}" for name in (*Richness._fields, "ms")))
     for key in keys:
         low, high, settings = CAPS[key]
