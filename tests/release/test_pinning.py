@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from benchmarks.emulated import worker_on
 from cluster import Pool
 from factory import episodes
 from factory.build import live
@@ -70,12 +71,8 @@ def test_a_worker_is_pinned_even_if_python_loads_numpy_as_it_starts(tmp_path, mo
 
 
 @pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
-def test_a_processor_without_avx2_is_given_no_code_that_it_cannot_run(tmp_path, monkeypatch):
-    from benchmarks.emulated import emulated_workers
-
-    for name in [name for name in os.environ if name.startswith(("NPY_", "NUMBA_", "OPENBLAS_"))]:
-        monkeypatch.delenv(name)
-    with emulated_workers("Nehalem"), Pool(1, worker_environment(tiny_recipe())) as pool:
+def test_a_processor_without_avx2_is_given_no_code_that_it_cannot_run():
+    with worker_on("Nehalem") as pool:
         assert not pool.submit(can_pin).result()
         assert pool.submit(os.getenv, "OPENBLAS_CORETYPE").result() is None
 
