@@ -28,7 +28,7 @@ from manifests.schema import sha256
 
 NATIVE = "native"
 TASKS = ("classification", "regression")
-SMALL = ("shape.rows=32:64", "shape.features=2:8", "shape.classes=2:4", "shape.block=1")
+SMALL = ("shape.rows=48:96", "shape.features=2:8", "shape.classes=2:4", "shape.block=1")
 # Larger products are split into blocks, whose sizes could follow the processor's caches.
 LARGE = {
     "default": ("shape.block=1",),
@@ -72,10 +72,9 @@ def processor() -> str:
 
 def digests(variant: str, settings: tuple[str, ...], count: int, seed: int) -> list[str]:
     """Of each episode's table, its ω and its rejections."""
-    from factory.prior.pipeline import generate
+    from factory.prior.pipeline import generate_each
 
-    recipe = load_recipe(variant, settings)
-    draws = (generate(recipe, seed, index) for index in range(count))
+    draws = generate_each(load_recipe(variant, settings), seed, range(count))
     return [sha256(json.dumps([content_digest(each), each.omega, rejected]).encode()) for each, rejected in draws]
 
 
@@ -117,6 +116,7 @@ def main() -> None:
     parser.add_argument("--small", type=int, default=500, help="small episodes per variant and task")
     parser.add_argument("--large", type=int, default=2, help="episodes per variant and larger shape")
     parser.add_argument("--kernels", type=int, default=3, help="kernels to compile under emulation")
+    parser.add_argument("--seed", type=int, default=0, help="the first variant's; the others count up from it")
     options = parser.parse_args()
     ours = [name for name in variant_names() if load_recipe(name).scm]
     if (qemu := qemu_version()) < (10,):
@@ -128,7 +128,7 @@ def main() -> None:
             print(f"{cpu}: {worker.submit(processor).result()}", flush=True)
         # A seed each, since variants with one seed share much of their work.
         verdicts = [
-            compare_episodes(workers, variant, options.small, options.large, seed=ours.index(variant))
+            compare_episodes(workers, variant, options.small, options.large, options.seed + ours.index(variant))
             for variant in options.variants or ours
         ]
         used = list(workers[NATIVE].submit(files_in_use).result())

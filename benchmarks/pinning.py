@@ -17,12 +17,12 @@ SHAPES = {  # settings, and the episodes in a turn
 
 
 def cpu_seconds(variant: str, shape: str) -> float:
-    from factory.prior.pipeline import generate
+    from factory.prior.pipeline import generate_each
 
     settings, count = SHAPES[shape]
     recipe, started = load_recipe(variant, settings), time.process_time()
-    for index in range(count):
-        generate(recipe, 0, index)
+    for _ in generate_each(recipe, 0, range(count)):
+        pass
     return (time.process_time() - started) / count
 
 

@@ -19,6 +19,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core.caching import FunctionCache
+from numba.core.cpu_options import FastMathOptions
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.serialize import dumps
@@ -27,6 +28,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 _CHECKSUM_BYTES = 32
+# All but arcp and afn, which allow instructions whose estimates differ between AMD and Intel.
+_PORTABLE_FASTMATH = {"contract", "ninf", "nnan", "nsz", "reassoc"}
 _PLAIN_VALUES = int, float, complex, str, bytes, slice, np.dtype, np.ufunc, numba.types.Type, ir.Type
 
 
@@ -39,8 +42,10 @@ def kernel(function: F, **options: Any) -> F:
 
     Args:
         function: Code for numba's nopython mode. Division by zero gives infinity, as in NumPy.
-        options: Other options of `numba.njit`.
+        options: Other options of `numba.njit`. `fastmath` never allows approximate divisions or roots.
     """
+    if flags := FastMathOptions(options.get("fastmath", False)).flags:
+        options["fastmath"] = _PORTABLE_FASTMATH if "fast" in flags else flags & _PORTABLE_FASTMATH
     # Left unset, fastmath would be inherited from whichever caller happened to be compiled first.
     defaults: dict[str, Any] = {"error_model": "numpy", "fastmath": False}
     compiled: Any = numba.njit(**defaults | options)(function)

@@ -5,11 +5,13 @@ episodes need only be close, and a warning says so. `.ci/check-golden` installs 
 """
 
 import json
+import shutil
 import warnings
 
 import numpy as np
 import pytest
 
+from benchmarks.machine_code import ESTIMATES, files_in_use, instructions
 from factory.build.provenance import differences
 from factory.errors import FactoryError
 from factory.pinning import can_pin
@@ -60,6 +62,16 @@ def test_episodes_are_those_of_this_prior_version(case, golden, worker, must_be_
     assert is_close(case, made, golden)
     if must_be_exact:
         assert made["digests"] == golden[case]["digests"]
+
+
+@pytest.mark.skipif(not (can_pin() and shutil.which("objdump")), reason="needs x86-64 and objdump")
+def test_no_kernel_uses_an_instruction_on_which_amd_and_intel_differ(worker):
+    for variant in ("g2b", "graph"):  # the tests above have loaded the rest
+        worker.submit(summarise, variant).result()
+    files = worker.submit(files_in_use).result()
+    listings = {name: "\n".join(instructions(file)) for (name, _), file in files.items()}
+    assert any("ymm" in listing for listing in listings.values())
+    assert [name for name, listing in listings.items() if ESTIMATES.search(listing)] == []
 
 
 def zeros(function):

@@ -6,15 +6,19 @@ import shutil
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
 
 from benchmarks.emulated import worker_on
+from benchmarks.machine_code import ESTIMATES
 from cluster import Pool
 from factory import episodes
 from factory.build import live
 from factory.build.numerics import numeric_fingerprint
 from factory.build.provenance import worker_environment
 from factory.pinning import CLOSE_NOT_EQUAL, TARGET, UNPINNED, can_pin
+from factory.prior import kernel
 from manifests import open_release
 from manifests.invariants import content_digest
 from tests.release.helpers import HOSTILE, SETTINGS, TINY, factory, tiny_recipe
@@ -75,6 +79,19 @@ def test_a_processor_without_avx2_is_given_no_code_that_it_cannot_run():
     with worker_on("Nehalem") as pool:
         assert not pool.submit(can_pin).result()
         assert pool.submit(os.getenv, "OPENBLAS_CORETYPE").result() is None
+
+
+def test_fastmath_in_a_plugin_brings_no_instruction_on_which_amd_and_intel_differ(tmp_path, monkeypatch):
+    def inverse_roots(values):
+        for place in range(len(values)):
+            values[place] = np.float32(1) / np.sqrt(values[place])
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))  # cached code cannot be inspected
+    found = []
+    for compiled in numba.njit(fastmath=True, error_model="numpy")(inverse_roots), kernel(inverse_roots, fastmath=True):
+        compiled(np.ones(64, np.float32))
+        found.append(bool(ESTIMATES.search(compiled.inspect_asm(compiled.signatures[0]))))
+    assert found == [True, False]
 
 
 def test_a_library_that_chooses_its_own_code_is_not_called_pinned():
