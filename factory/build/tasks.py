@@ -116,9 +116,12 @@ def make_shard(build: Build, planned: PlannedShard) -> Receipt:
     spec, published, indices = build.spec, planned.published, planned.place.indices
     # Checked for every shard, since a node can join after the build has begun. A repair is held to its hash instead.
     fingerprint = check_node(build._replace(fingerprint=None) if published else build, indices[0])
+    from factory.build.warm_up import compile_modules
     from factory.prior.pipeline import generate_each
 
     recipe, _ = load_on_node(build.recipe, indices[0])
+    if planned.place.number == 1:  # it starts at the same time as the first
+        compile_modules(recipe)
     draws = generate_each(recipe, spec.seed, indices)
     encoded = encode_shard(spec, planned.place, draws, published.fingerprint if published else fingerprint)
     if published and encoded.receipt.shard != published:
