@@ -48,7 +48,7 @@ def timed_episodes(recipe: Recipe, n: int) -> range:
 
 def time_build(recipe: Recipe, n: int, seed: int, workers: int = 1, cpu: bool = False, **options: Any) -> float:
     """The seconds per episode of a real build, from the end of its warm-up until a worker runs out of shards."""
-    clock, marks = _cpu_seconds if cpu else time.perf_counter, []
+    clock, marks = _CpuClock() if cpu else time.perf_counter, []
     with scratch() as folder:
         build_release(
             recipe, n, folder, seed, workers=workers, **options,
@@ -60,9 +60,17 @@ def time_build(recipe: Recipe, n: int, seed: int, workers: int = 1, cpu: bool = 
     return (end - start) / (after - before)
 
 
-def _cpu_seconds() -> float:
-    """Of this process and its workers."""
-    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+class _CpuClock:
+    """The CPU seconds of this process and its workers, less those that reading them takes."""
+
+    def __init__(self) -> None:
+        self._own = 0.0
+
+    def __call__(self) -> float:
+        start = time.process_time()
+        seconds = start - self._own + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+        self._own += time.process_time() - start
+        return seconds
 
 
 class Usage(NamedTuple):

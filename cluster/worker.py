@@ -1,5 +1,7 @@
 """A process of the pool: `python -m cluster.worker DESCRIPTOR`."""
 
+import gc
+import itertools
 import os
 import pkgutil
 import queue
@@ -15,12 +17,15 @@ def serve(connection: Connection) -> None:
     failure = _set_up()  # before anything is received, since it may start this process again
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive_tasks, args=(connection, tasks), daemon=True).start()
-    while True:
+    for number in itertools.count():
         try:
             task = tasks.get()
             connection.send(failure or run_task(task))
         except Exception as error:  # the result cannot be pickled
             connection.send(Failure.of(error))
+        if number == 0:  # or each full collection would walk through all that the first task imported
+            gc.collect()
+            gc.freeze()
 
 
 def _set_up() -> Failure | None:
