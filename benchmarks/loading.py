@@ -1,194 +1,234 @@
-"""How fast episodes reach a trainer. From the checkout: python -m benchmarks.loading --help"""
+"""How fast episodes reach a trainer, as Markdown tables. From the checkout: python -m benchmarks.loading --help"""
 
+import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from statistics import median
+from typing import Any, NamedTuple
 
 import click
-import h5py
-import numpy as np
-import psutil
+import pyarrow as pa
 import torch
+from pyarrow.fs import S3FileSystem
 
 import factory
+from benchmarks.builds import SHAPES
+from benchmarks.readers import ArrowRelease, read_dump, write_lzf_dump
+from benchmarks.turns import Contender, Spread, in_turns
 from factory.build import build_release
-from factory.build.export import export_hdf5
-from factory.build.verify import verify_release
-from factory.cli.options import recipe_options
-from factory.recipes import Recipe
-from loaders import Batch, EpisodeLoader
+from factory.cli.options import recipe_source_options
+from factory.recipes import Recipe, load_recipe
+from loaders import EpisodeLoader, KumoBatches, Mix, NanoTabICLBatches, NumpyLoader, PFNBatches, Select, TabICLBatches
 from manifests import open_release
 from manifests.locations import open_storage
-from tests.support.s3 import serve_s3
+from tests.support.s3 import ACCESS_KEY, SECRET_KEY, serve_s3
 
-FORMATS = ("parquet", "zarr")
+EPISODES = {"default": 2048, "small": 8192, "long": 16, "wide": 128}
 LATENCY = 0.03
+LEAST_SECONDS = 0.1  # a loop that is shorter than this is repeated within its turn
+
+Loop = Callable[[], Iterable[object]]  # starts a loop over batches
+Cells = dict[str, str]  # one shape's column of a table
 
 
-@dataclass(frozen=True, eq=False)
+class Ratio(NamedTuple):
+    """A row of a table: how many times as fast one loop is as another."""
+
+    loop: str
+    over: str
+
+
+@dataclass(frozen=True)
 class Bench:
+    """One shape's releases, and the way to time loops over them."""
+
     recipe: Recipe
-    folder: Path
     n: int
-    sample: int
+    folder: Path
     batch_size: int
-    repeats: int
-    s3_port: int | None
+    turns: int
+    clock: Callable[[], float]
 
-    @cache  # noqa: B019
-    def release(self, format: str, n: int) -> Path:
-        path = self.folder / f"{format}-{n}"
-        build_release(self.recipe, n, path, format=format)
-        return path
+    def release(self, format: str = "parquet") -> Path:
+        if not (self.folder / format / "manifest.json").exists():
+            build_release(self.recipe, self.n, self.folder / format, format=format)
+        return self.folder / format
 
-    def epoch(self, source: object, **options: object) -> int:
-        return count(EpisodeLoader(source, self.batch_size, **options))
+    def loader(self, source: Any, **options: Any) -> EpisodeLoader:
+        return EpisodeLoader(source, self.batch_size, **options)
 
-    def report(self, name: str, run: Callable[[], int], against: float | None = None) -> float:
-        """Print the median rate of `run`, which returns how many episodes it handled."""
-        rates = []
-        for _ in range(self.repeats):
-            started = time.perf_counter()
-            rates.append(run() / (time.perf_counter() - started))
-        ratio = f"  {median(rates) / against:.2f}x" if against else ""
-        print(f"{name:<52}{median(rates):>9,.0f} episodes/s  ({min(rates):,.0f} to {max(rates):,.0f}){ratio}")
-        return median(rates)
+    def compare(self, loops: dict[str, Loop], rows: dict[str, str | Ratio]) -> Cells:
+        """Time the loops in turns. A row is a ratio, or else one loop's episodes per second."""
+        for loop in loops.values():
+            deque(islice(loop(), 1), 0)  # imports and connections
+        timings = in_turns({name: self._seconds_per_episode(loop) for name, loop in loops.items()}, self.turns)
+        return {
+            label: f"{timings.speedup(*row):.2f}"
+            if isinstance(row, Ratio)
+            else f"{Spread.of([float(f'{1 / seconds:.3g}') for seconds in timings[row]]):,.0f}"
+            for label, row in rows.items()
+        }
 
+    def _seconds_per_episode(self, loop: Loop) -> Contender:
+        def contender(turn: int) -> float:
+            start, batches = self.clock(), 0
+            while self.clock() - start < LEAST_SECONDS:
+                batches += sum(1 for _ in loop())
+            return (self.clock() - start) / (batches * self.batch_size)
 
-def count(batches: Iterable[Batch]) -> int:
-    return sum(map(len, batches))
-
-
-def footprint(bench: Bench) -> None:
-    path, process = bench.release("parquet", bench.n), psutil.Process()
-    started = time.perf_counter()
-    loader = EpisodeLoader(path, bench.batch_size)
-    marks = {max(1, len(loader) * tenths // 10): tenths for tenths in (1, 3, 5, 7, 10)}
-    cells = used = 0
-    for step, batch in enumerate(loader, 1):
-        if step == 1:
-            print(f"first batch {1000 * (time.perf_counter() - started):.0f} ms after opening")
-        cells, used = cells + batch.x.numel(), used + int(batch.n_rows @ batch.n_features)
-        if step in marks:
-            memory = process.memory_info().rss / 2**20
-            print(
-                f"at {marks[step] / 10:>4.0%} of an epoch: {memory:,.0f} MiB resident, {process.num_fds()} open files"
-            )
-    print(f"padding: {1 - used / cells:.2%} of cells")
+        return contender
 
 
-def local(bench: Bench) -> None:
-    parquet, zarr = paths = [bench.release(format, bench.n) for format in FORMATS]
-    base = bench.report("Parquet, shuffled epoch", partial(bench.epoch, parquet))
-    bench.report("Zarr, shuffled epoch", partial(bench.epoch, zarr), base)
-    bench.report("Parquet, num_workers=2", partial(bench.epoch, parquet, num_workers=2), base)
-    for format, path in zip(FORMATS, paths, strict=True):
-        bench.report(f"verify, {format}", partial(verify, path), base)
+def peers(bench: Bench) -> Cells:
+    """Against the dump, each epoch opens the release afresh. Against pyarrow, both sides have opened it."""
+    path, dump = bench.release(), bench.folder / f"lzf-{bench.batch_size}.h5"
+    if not dump.exists():
+        write_lzf_dump(path, dump, bench.batch_size)
+    opened, checked, unchecked = open_release(path), ArrowRelease(path, True), ArrowRelease(path, False)
+    _check_equal_batches(bench, opened, checked)
+    loops: dict[str, Loop] = {
+        "dump": lambda: read_dump(dump, bench.batch_size),
+        "ours": lambda: bench.loader(path),
+        "workers": lambda: bench.loader(path, num_workers=2),
+        "opened": lambda: bench.loader(opened),
+        "checked": lambda: bench.loader(checked),
+        "unchecked": lambda: bench.loader(unchecked),
+    }
+    rows: dict[str, str | Ratio] = {
+        "Episodes per second, shuffled and checked": "ours",
+        "Times an unchecked LZF HDF5 dump in stored order": Ratio("ours", "dump"),
+        "Times pyarrow's `read_row_groups` with its page checksums": Ratio("opened", "checked"),
+        "Times the same with no checks": Ratio("opened", "unchecked"),
+        "`num_workers=2`, times 0": Ratio("workers", "ours"),
+    }
+    return {"Episodes in the release": f"{bench.n:,}"} | bench.compare(loops, rows)
 
 
-def verify(path: Path) -> int:
-    verdict = verify_release(path)
-    assert not verdict.problems, verdict.problems
-    return len(verdict.release)
+def interfaces(bench: Bench) -> Cells:
+    path, zarr, size = bench.release(), bench.release("zarr"), bench.batch_size
+    steps = max(2, bench.n // size // 8)  # the adapters are slower, so they read a part
+
+    def part() -> EpisodeLoader:
+        return bench.loader(path, steps=steps, same_rows=False)
+
+    def mix() -> Mix:
+        return Mix({path: 3, zarr: 1}, allow_shared_seed=True)
+
+    selection = Select(path, lambda omega: omega.get("scm", {}).get("family") != "tree")
+    loops: dict[str, Loop] = {
+        "`NumpyLoader`": lambda: NumpyLoader(path, size),
+        "Zarr": lambda: bench.loader(zarr),
+        "A mix of Parquet and Zarr": lambda: bench.loader(mix(), steps=bench.n // size),
+        "A selection without the `tree` family": lambda: bench.loader(selection),
+        "One rank of four": lambda: bench.loader(path, rank=0, world_size=4),
+        "`PFNBatches`": lambda: PFNBatches(part()),
+        "`TabICLBatches`": lambda: islice(TabICLBatches(part()), steps),
+        "`NanoTabICLBatches`": lambda: islice(NanoTabICLBatches(part()), steps),
+        "`KumoBatches`": lambda: islice(KumoBatches(part(), size), steps),
+    }
+    if bench.n < bench.recipe.shape.block:  # a mix draws whole blocks
+        del loops["A mix of Parquet and Zarr"]
+    return bench.compare(loops, {name: name for name in loops})
 
 
-def hdf5(bench: Bench) -> None:
-    path, dump = bench.release("parquet", bench.sample), bench.folder / "lzf.h5"
-    write_lzf_dump(path, dump, bench.batch_size)
-    base = bench.report("LZF HDF5 dump, in stored order", partial(read_dump, dump, bench.batch_size))
-    bench.report("Parquet, the same episodes shuffled", partial(bench.epoch, path), base)
-
-    def export() -> int:
-        export_hdf5(open_release(path), bench.folder / "export.h5", overwrite=True)
-        return bench.sample
-
-    bench.report("writing factory export's dump", export)
-    bench.report("reading it", partial(read_dump, bench.folder / "export.h5", bench.batch_size), base)
-
-
-def write_lzf_dump(path: Path, dump: Path, batch_size: int) -> None:
-    """TFM-Playground's layout: every table padded to the largest, in LZF chunks of one batch."""
-    loader = EpisodeLoader(path, batch_size, shuffle=False)
-    rows, features = np.max([batch.x.shape[1:] for batch in loader], axis=0)
-    shapes = {"X": (rows, features), "y": (rows,), "num_datapoints": (), "num_features": (), "single_eval_pos": ()}
-    with h5py.File(dump, "w") as file:
-        for name, shape in shapes.items():
-            size, chunk = (len(loader) * batch_size, *shape), (batch_size, *shape)
-            file.create_dataset(
-                name, size, "f4" if shape else "i4", chunks=chunk, compression="lzf" if name == "X" else None
-            )
-        for step, batch in enumerate(loader):
-            values = batch.x, batch.y, batch.n_rows, batch.n_features, batch.n_support
-            for name, value in zip(shapes, values, strict=True):
-                file[name][(slice(step * batch_size, (step + 1) * batch_size), *map(slice, value.shape[1:]))] = value
+def s3(bench: Bench) -> Cells:
+    path, cells = bench.release(), {}
+    with serve_s3() as server:
+        uri = server.new_uri()
+        storage = open_storage(uri)
+        for file in filter(Path.is_file, path.rglob("*")):
+            storage.write(file.relative_to(path).as_posix(), file.read_bytes())
+        pa.set_io_thread_count(128)  # as many requests as the loader may have under way
+        filesystem = S3FileSystem(
+            access_key=ACCESS_KEY, secret_key=SECRET_KEY, region="us-east-1", endpoint_override=server.endpoint
+        )
+        ours, theirs = open_release(uri), ArrowRelease(uri, True, filesystem)
+        deque(bench.loader(ours), 0)  # opens every shard, as pyarrow has
+        _check_equal_batches(bench, ours, theirs)
+        loops: dict[str, Loop] = {"ours": lambda: bench.loader(ours), "pyarrow": lambda: bench.loader(theirs)}
+        for latency in (0, LATENCY):
+            server.inject(latency=latency)
+            delay = f"{latency * 1000:.0f} ms added to each request"
+            rows = {f"Episodes per second, {delay}": "ours", f"Times pyarrow, {delay}": Ratio("ours", "pyarrow")}
+            cells |= bench.compare(loops, rows)
+    return cells
 
 
-def read_dump(dump: Path, batch_size: int) -> int:
-    """A dump at its best: datasets opened once, sizes read up front, and each chunk decoded once."""
-    with h5py.File(dump) as file:
-        x, y, rows, features = file["X"], file["y"], file["num_datapoints"][:], file["num_features"][:]
-        for start in range(0, len(x), batch_size):
-            batch = slice(start, start + batch_size)
-            torch.from_numpy(x[batch, : rows[batch].max(), : features[batch].max()])
-            torch.from_numpy(y[batch, : rows[batch].max()])
-        return len(x)
+def live(bench: Bench) -> Cells:
+    steps = max(1, bench.n // bench.batch_size // 4)
+
+    def started(workers: int) -> Loop:
+        batches = iter(bench.loader(factory.stream(bench.recipe, workers=workers)))
+        deque(islice(batches, 2 * steps), 0)  # until every worker has started
+        return lambda: islice(batches, steps)
+
+    # One after the other, or each would generate ahead during the other's turn.
+    labels = {1: "Episodes per second, one worker", 2: "Episodes per second, two workers"}
+    return {
+        label: bench.compare({"live": started(workers)}, {"rate": "live"})["rate"] for workers, label in labels.items()
+    }
 
 
-def remote(bench: Bench) -> None:
-    with serve_s3(bench.s3_port) as s3:
-        for format in FORMATS:
-            path, uri = bench.release(format, bench.sample), s3.new_uri()
-            s3.inject()
-            storage = open_storage(uri)
-            for file in filter(Path.is_file, path.rglob("*")):
-                storage.write(file.relative_to(path).as_posix(), file.read_bytes())
-            s3.inject(latency=LATENCY)
-            name = f"S3 + {LATENCY * 1000:.0f} ms a request, {format}"
-            bench.report(name, partial(bench.epoch, uri))
-            bench.report(f"{name}, one rank of 8", partial(bench.epoch, uri, rank=0, world_size=8))
-            s3.inject()
-            for rank in range(8):
-                bench.epoch(uri, rank=rank, world_size=8)
-            fetched = sum(request["bytes"] for request in s3.log()) / open_release(path).manifest.bytes
-            print(f"8 ranks together fetch {fetched:.2f}x the release")
+def _check_equal_batches(bench: Bench, ours: Any, theirs: Any) -> None:
+    first, second = (next(iter(bench.loader(source))).tensors() for source in (ours, theirs))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
-def live(bench: Bench) -> None:
-    for workers in (1, 2):
-        started = time.perf_counter()
-        batches = iter(EpisodeLoader(factory.stream(bench.recipe, workers=workers), bench.batch_size))
-        next(batches)
-        print(f"first live batch after {time.perf_counter() - started:.1f} s")
-        steps = bench.sample // bench.batch_size
-        count(islice(batches, steps // 2))  # until every worker has started
-        bench.report(f"live stream, workers={workers}", lambda batches=batches, n=steps: count(islice(batches, n)))
-        del batches
+# Each part, with its table's heading and the shapes that it times by default.
+PARTS: dict[str, tuple[Callable[[Bench], Cells], str, Iterable[str]]] = {
+    "peers": (peers, "`EpisodeLoader` on local Parquet", EPISODES),
+    "interfaces": (interfaces, "Episodes per second", ("default", "small")),
+    "s3": (s3, "Mock S3 on loopback", ("default",)),
+    "live": (live, "Live stream", ("default", "small")),
+}
 
 
-PARTS = {part.__name__: part for part in (footprint, local, hdf5, remote, live)}
+def markdown(heading: str, columns: dict[str, Cells]) -> Iterator[str]:
+    yield f"| {heading} | {' | '.join(name.capitalize() for name in columns)} |"
+    yield "|---" * (len(columns) + 1) + "|"
+    for label in dict.fromkeys(label for cells in columns.values() for label in cells):
+        yield f"| {label} | {' | '.join(cells.get(label, '') for cells in columns.values())} |"
 
 
 @click.command(context_settings={"show_default": True})
-@recipe_options
-@click.option("--n", default=40_000, help="Episodes for the footprint and the local epochs.")
-@click.option("--sample", default=4096, help="Episodes for the dumps, S3 and the live stream.")
+@recipe_source_options
+@click.option("--size", "sizes", multiple=True, type=click.Choice(list(EPISODES)), help="Time only these shapes.")
+@click.option("--n", type=click.IntRange(16), help="Episodes in each release. By default, enough for a short run.")
 @click.option("--batch-size", default=4)
-@click.option("--repeats", default=3)
+@click.option("--turns", default=5)
 @click.option("--only", multiple=True, type=click.Choice(list(PARTS)), help="Run only these parts.")
-@click.option("--keep", type=Path, help="Keep the releases in this folder, to use them again.")
-@click.option("--s3-port", type=int, help="An S3 server on 127.0.0.1, such as SeaweedFS. By default, the slower moto.")
-def main(recipe: Recipe, only: tuple[str, ...], keep: Path | None, **options: int) -> None:
-    """Build releases of a recipe, and time every way of reading them. The median run finds its files cached."""
+@click.option("--keep", type=Path, help="Keep the releases in this folder, for another run with the same recipe.")
+@click.option("--cpu-time", is_flag=True, help="Count this process's CPU time, which is steadier on a busy machine.")
+def main(
+    source: str,
+    settings: list[str],
+    sizes: tuple[str, ...],
+    n: int | None,
+    batch_size: int,
+    turns: int,
+    only: tuple[str, ...],
+    keep: Path | None,
+    cpu_time: bool,
+) -> None:
+    """Build releases of a recipe, and time the ways of reading them in turns. Files come from the page cache.
+
+    Each cell is the median of the turns, with their range. A shape of your own replaces the four standard ones.
+    """
+    if any(setting.startswith("shape") for setting in settings) or os.fspath(source).endswith(".toml"):
+        sizes = sizes or ("default",)
+    clock = time.process_time if cpu_time else time.perf_counter
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(recipe, keep or Path(scratch), **options)
-        for name in only or PARTS:
-            print(f"\n{name}")
-            PARTS[name](bench)
+        for part, heading, usual_sizes in map(PARTS.__getitem__, only or PARTS):
+            columns = {}
+            for size in sizes or usual_sizes:
+                recipe, episodes = load_recipe(source, [*SHAPES[size], *settings]), n or EPISODES[size]
+                folder = (keep or Path(scratch)) / f"{size}-{episodes}"
+                columns[size] = part(Bench(recipe, episodes, folder, batch_size, turns, clock))
+            print(*markdown(heading, columns), "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":
