@@ -18,13 +18,14 @@ from pyarrow.fs import S3FileSystem
 import factory
 from benchmarks.builds import SHAPES
 from benchmarks.readers import ArrowRelease, read_dump, write_lzf_dump
+from benchmarks.streaming import upload
 from benchmarks.turns import Contender, Spread, in_turns
 from factory.build import build_release
 from factory.cli.options import recipe_source_options
 from factory.recipes import Recipe, load_recipe
 from loaders import EpisodeLoader, KumoBatches, Mix, NanoTabICLBatches, NumpyLoader, PFNBatches, Select, TabICLBatches
+from loaders.reading import REQUESTS_AT_ONCE
 from manifests import open_release
-from manifests.locations import open_storage
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY, serve_s3
 
 EPISODES = {"default": 2048, "small": 8192, "long": 16, "wide": 128}
@@ -138,11 +139,8 @@ def interfaces(bench: Bench) -> Cells:
 def s3(bench: Bench) -> Cells:
     path, cells = bench.release(), {}
     with serve_s3() as server:
-        uri = server.new_uri()
-        storage = open_storage(uri)
-        for file in filter(Path.is_file, path.rglob("*")):
-            storage.write(file.relative_to(path).as_posix(), file.read_bytes())
-        pa.set_io_thread_count(128)  # as many requests as the loader may have under way
+        uri = upload(path, server.new_uri())
+        pa.set_io_thread_count(REQUESTS_AT_ONCE)  # as many requests as the loader may have under way
         filesystem = S3FileSystem(
             access_key=ACCESS_KEY, secret_key=SECRET_KEY, region="us-east-1", endpoint_override=server.endpoint
         )

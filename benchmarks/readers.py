@@ -1,9 +1,7 @@
 """The other ways to read episodes, each at its best: an HDF5 dump, and pyarrow's own Parquet reader."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -85,23 +83,26 @@ class ArrowRelease(Release):
             low, high = max(start, first) - first, min(stop, end) - first
             groups = range(low // self.group_size, -(-high // self.group_size))
             table = self._file(number).read_row_groups(groups, TABLE_COLUMNS, use_threads=False)
-            rows = zip(*(_row_bytes(column) for column in table.columns), strict=True)
-            episodes += [
-                StoredEpisode(index, self._headers[index], x, y, missing, 0, "{}")
-                for index, (x, y, missing) in enumerate(rows, first + groups[0] * self.group_size)
-                if start <= index < stop
-            ]
+            [batch], index = table.to_batches(), first + groups[0] * self.group_size
+            episodes += self._episodes(batch, index)[max(start - index, 0) : stop - index]
         return episodes
+
+    def _episodes(self, batch: pa.RecordBatch, first: int) -> list[StoredEpisode]:
+        """A `StoredEpisode` holds offsets into one buffer, so this one spans the three columns. Nothing is copied."""
+        columns = [column.buffers() for column in batch.columns]  # two for the lists, and two for their values
+        low = min(values.address for *_, values in columns)
+        high = max(values.address + values.size for *_, values in columns)
+        data = memoryview(pa.foreign_buffer(low, high - low, base=batch))
+        starts = [
+            [values.address - low + 4 * offset for offset in memoryview(offsets).cast("i")[: len(batch)]]
+            for _, offsets, _, values in columns
+        ]
+        return [
+            StoredEpisode(index, *self._headers[index], "{}", data, x, y, 8 * missing)
+            for index, (x, y, missing) in enumerate(zip(*starts, strict=True), first)
+        ]
 
     def _file(self, number: int) -> pq.ParquetFile:
         """A reader that buffers ahead serves one thread, so each remote read wraps the open handle in its own."""
         file = self._files[number]
         return pq.ParquetFile(self._handles[number], metadata=file.metadata, **self._options) if self.remote else file
-
-
-def _row_bytes(column: pa.ChunkedArray) -> Iterator[memoryview]:
-    """Each row of a column of lists, whose values take four bytes."""
-    for chunk in column.chunks:
-        buffers: list[Any] = chunk.buffers()
-        offsets, values = memoryview(buffers[1]).cast("i")[: len(chunk) + 1], memoryview(buffers[3]).cast("B")
-        yield from (values[4 * start : 4 * stop] for start, stop in pairwise(offsets))

@@ -71,9 +71,11 @@ class Reader:
         return max(1, min(self.workers, _usable_cpus())) if are_large else 1
 
     def _read_job(self, transform: Transform | None, requests: Executor | None, job: list[Step]) -> list[Arrays]:
-        keys = [key for step in job for key in self.order.episodes(step.after.cycle, step.start, step.stop)]
+        cycle, sizes = job[0].after.cycle, [step.stop - step.start for step in job]
+        is_unbroken = job[-1].stop - job[0].start == sum(sizes)  # no other rank's batches lie between these
+        spans = [(job[0].start, job[-1].stop)] if is_unbroken else [(step.start, step.stop) for step in job]
+        keys = [key for start, stop in spans for key in self.order.episodes(cycle, start, stop)]
         episodes = fetch(self.order.sources, keys, read_undecoded, requests)
-        sizes = [step.stop - step.start for step in job]
         return stack_batches(episodes, [number for number, _ in keys], sizes, transform, self.nan)
 
 
@@ -87,7 +89,7 @@ def fetch(
     read: Callable[[EpisodeSource, int, int], Sequence[T]],
     threads: Executor | None = None,
 ) -> list[T]:
-    """The episode at each key, with one read for each run of neighbours."""
+    """The episode at each key, with one read for each run of neighbours. Given `threads`, the reads overlap."""
     distinct = sorted(set(keys))
     runs = _runs_of_neighbours(distinct)
 
@@ -95,13 +97,7 @@ def fetch(
         number, start, stop = run
         return read(sources[number], start, stop)
 
-    if len(runs) > 1 and threads:
-        episodes = list(threads.map(read_run, runs))
-    elif len(runs) > 1 and (at_once := max(map(concurrency, sources))) > 1:
-        with ThreadPoolExecutor(min(at_once, JOB_GROUPS)) as own_threads:
-            episodes = list(own_threads.map(read_run, runs))
-    else:
-        episodes = list(map(read_run, runs))
+    episodes = threads.map(read_run, runs) if threads and len(runs) > 1 else map(read_run, runs)
     by_key = dict(zip(distinct, chain.from_iterable(episodes), strict=True))
     return list(map(by_key.__getitem__, keys))
 

@@ -58,10 +58,11 @@ def _runs(
     for (rows, features, n_support, _, is_stored), equal in groupby(map(_form, episodes)):
         size = len(list(equal))
         run: Any = episodes[start : start + size]
-        arrays, n_classes = _stored_tables(run) if is_stored else _decoded_tables(run)
+        arrays = _stored_tables(run) if is_stored else _decoded_tables(run)
         counts = np.empty((len(_COUNTS), size), np.int64)
         counts[0], counts[1], counts[2] = rows, features, n_support
-        counts[3:] = n_classes, [episode.index for episode in run], sources[start : start + size]
+        counts[3], counts[4] = [episode.n_classes for episode in run], [episode.index for episode in run]
+        counts[5] = sources[start : start + size]
         arrays.update(zip(_COUNTS, counts, strict=True))
         if transform:
             transform(arrays, [episode.omega_json for episode in run])
@@ -73,25 +74,22 @@ def _runs(
 
 def _form(episode: AnyEpisode) -> tuple[Any, ...]:
     if isinstance(episode, StoredEpisode):
-        header = episode.header
-        return header.rows, header.features, header.n_support, header.n_classes > 0, True
+        return episode.rows, episode.features, episode.n_support, episode.n_classes > 0, True
     return *episode.x.shape, episode.n_support, episode.n_classes > 0, False
 
 
-def _stored_tables(run: Sequence[StoredEpisode]) -> tuple[Arrays, list[int]]:
+def _stored_tables(run: Sequence[StoredEpisode]) -> Arrays:
     x, y, missing = decode_tables(run)
-    tables: Arrays = {"x": x, "y": y, "missing": missing, "column_types": type_codes(run)}
-    return tables, [episode.header.n_classes for episode in run]
+    return {"x": x, "y": y, "missing": missing, "column_types": type_codes(run)}
 
 
-def _decoded_tables(run: Sequence[Episode]) -> tuple[Arrays, list[int]]:
-    tables: Arrays = {
+def _decoded_tables(run: Sequence[Episode]) -> Arrays:
+    return {
         "x": np.array([episode.x for episode in run], np.float32),
         "y": np.array([episode.y for episode in run], np.int64 if run[0].n_classes else np.float32),
         "missing": np.array([episode.missing for episode in run], np.bool_),
         "column_types": np.array([[_TYPE_CODES[name] for name in episode.column_types] for episode in run], np.int64),
     }
-    return tables, [episode.n_classes for episode in run]
 
 
 def _padded(parts: list[Arrays]) -> Arrays:

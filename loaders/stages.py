@@ -53,7 +53,12 @@ class StagedOrder:
         self.identity |= {"stage_steps": stages.steps, "global_batch_size": global_batch_size}
 
     def episodes(self, cycle: int, start: int, stop: int) -> list[tuple[int, int]]:
-        """The source number and episode index at positions start..stop of a cycle, which lie within one step."""
+        """The source number and episode index at positions start..stop of a cycle."""
+        size = self.global_batch_size
+        cuts = [start, *range(start - start % size + size, stop, size), stop]
+        return [key for low, high in pairwise(cuts) for key in self._within_step(cycle, low, high)]
+
+    def _within_step(self, cycle: int, start: int, stop: int) -> list[tuple[int, int]]:
         at = bisect_right(self._starts, start) - 1
         stage, (first, end) = self.stages[at], self._starts[at : at + 2]
         taken = cycle * (end - first) + start - first

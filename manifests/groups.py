@@ -32,25 +32,32 @@ class StoredEpisode:
     """An episode whose bytes have been checked, but not yet copied into arrays."""
 
     index: int
-    header: Header
-    x: memoryview
-    y: memoryview
-    missing: memoryview
-    first_bit: int  # where the mask starts in its first byte
+    rows: int  # from here to `imputation`, as in a `Header`
+    features: int
+    n_support: int
+    n_classes: int
+    attempt: int
+    column_types: str
+    imputation: str
     omega_json: str
+    # Offsets, since a view of each part would be three more objects for the garbage collector to follow.
+    data: memoryview
+    x_start: int
+    y_start: int
+    mask_start_bit: int
 
     def decode(self) -> Episode:
-        header, (x, y, missing) = self.header, decode_tables([self])
+        x, y, missing = decode_tables([self])
         return Episode(
             index=self.index,
             x=x[0],
             y=y[0],
             missing=missing[0],
-            n_support=header.n_support,
-            n_classes=header.n_classes,
-            column_types=tuple(map(_TYPE_NAMES.__getitem__, header.column_types)),
-            imputation=tuple(map(_IMPUTATION_NAMES.__getitem__, header.imputation)),
-            attempt=header.attempt,
+            n_support=self.n_support,
+            n_classes=self.n_classes,
+            column_types=tuple(map(_TYPE_NAMES.__getitem__, self.column_types)),
+            imputation=tuple(map(_IMPUTATION_NAMES.__getitem__, self.imputation)),
+            attempt=self.attempt,
             omega_json=self.omega_json,
         )
 
@@ -59,18 +66,15 @@ def split_group(data: bytes | memoryview, index: ShardIndex, position: int, grou
     """Raises ValueError where the index describes more than `data` holds."""
     view, first, padding = memoryview(data), position * group_size, index.mask_padding
     _, _, x_start, y_start, mask_start_bit, omega_start = index.groups[position]
-    episodes, mask_end = [], 0
+    episodes, mask_end_bit = [], 0
     for number, header in enumerate(index.headers[first : first + group_size], index.first + first):
-        rows = header.rows
-        cells = rows * header.features
-        x_end, y_end, mask_end = x_start + 4 * cells, y_start + 4 * rows, (mask_start_bit + cells + 7) // 8
-        omega_end = omega_start + 4 + int.from_bytes(view[omega_start : omega_start + 4], "little")
-        x, y, mask = view[x_start:x_end], view[y_start:y_end], view[mask_start_bit // 8 : mask_end]
-        omega = str(view[omega_start + 4 : omega_end], "utf-8")
-        episodes.append(StoredEpisode(number, header, x, y, mask, mask_start_bit % 8, omega))
-        x_start, y_start, omega_start = x_end, y_end, omega_end
-        mask_start_bit += cells + -cells % padding  # rounded up to a multiple of the padding
-    if max(x_start, y_start, mask_end, omega_start) > len(view):
+        rows, cells, text_start = header[0], header[0] * header[1], omega_start + 4
+        omega_start = text_start + int.from_bytes(view[omega_start:text_start], "little")
+        omega = str(view[text_start:omega_start], "utf-8")
+        episodes.append(StoredEpisode(number, *header, omega, view, x_start, y_start, mask_start_bit))
+        x_start, y_start, mask_end_bit = x_start + 4 * cells, y_start + 4 * rows, mask_start_bit + cells
+        mask_start_bit = mask_end_bit + -cells % padding  # rounded up to a multiple of the padding
+    if max(x_start, y_start, (mask_end_bit + 7) // 8, omega_start) > len(view):
         raise ValueError("the group ends before its episodes do")
     return episodes
 
@@ -81,12 +85,13 @@ def decode_group(data: bytes | memoryview, index: ShardIndex, position: int, gro
 
 def decode_tables(episodes: Sequence[StoredEpisode]) -> tuple[NDArray[np.float32], NDArray[Any], NDArray[np.bool_]]:
     """x, y and missing of episodes with one shape and kind of task, stacked into aligned, writable copies."""
-    header = episodes[0].header
-    shape, cells = (len(episodes), header.rows, header.features), header.rows * header.features
-    x = np.ndarray(shape, np.float32, _joined([episode.x for episode in episodes]))
-    y = np.ndarray(shape[:2], np.float32, _joined([episode.y for episode in episodes]))
-    masks = [episode.missing for episode in episodes]
-    packed, first_bits = np.frombuffer(_joined(masks), np.uint8), [episode.first_bit for episode in episodes]
+    rows, features, n_classes = episodes[0].rows, episodes[0].features, episodes[0].n_classes
+    shape, cells = (len(episodes), rows, features), rows * features
+    x_bytes, y_bytes = 4 * cells, 4 * rows
+    x = np.ndarray(shape, np.float32, _joined([e.data[e.x_start : e.x_start + x_bytes] for e in episodes]))
+    y = np.ndarray(shape[:2], np.float32, _joined([e.data[e.y_start : e.y_start + y_bytes] for e in episodes]))
+    masks = [e.data[e.mask_start_bit // 8 : (e.mask_start_bit + cells + 7) // 8] for e in episodes]
+    packed, first_bits = np.frombuffer(_joined(masks), np.uint8), [e.mask_start_bit % 8 for e in episodes]
     missing: Any
     if any(first_bits):  # in Zarr, where one mask follows another with no padding
         bits, starts = np.unpackbits(packed, bitorder="little").data, accumulate(map(len, masks), initial=0)
@@ -94,12 +99,12 @@ def decode_tables(episodes: Sequence[StoredEpisode]) -> tuple[NDArray[np.float32
         missing = _joined([bits[first : first + cells] for first in firsts])
     else:
         missing = np.unpackbits(packed.reshape(len(episodes), -1), axis=1, count=cells, bitorder="little")
-    return x, y.astype(np.int64) if header.n_classes else y, np.ndarray(shape, np.bool_, missing)
+    return x, y.astype(np.int64) if n_classes else y, np.ndarray(shape, np.bool_, missing)
 
 
 def type_codes(episodes: Sequence[StoredEpisode]) -> NDArray[np.int64]:
     """[episodes, features]: each column's position in COLUMN_TYPES, for episodes of one width."""
-    digits = np.frombuffer("".join([episode.header.column_types for episode in episodes]).encode(), np.uint8)
+    digits = np.frombuffer("".join([episode.column_types for episode in episodes]).encode(), np.uint8)
     return np.subtract(digits, ord("0"), dtype=np.int64).reshape(len(episodes), -1)
 
 

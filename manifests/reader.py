@@ -6,19 +6,29 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from pydantic import Field
+
 from manifests.cache import ReadCache
 from manifests.codecs import FILES
 from manifests.episode import Episode
 from manifests.errors import DamageError
 from manifests.groups import StoredEpisode, split_group
 from manifests.invariants import checksum
-from manifests.schema import MAX_FILE_BYTES, D, Shard, ShardIndex, Span, Spec, parse, sha256
+from manifests.schema import MAX_FILE_BYTES, MAX_SHARD_EPISODES, D, Header, Shard, ShardIndex, Span, Spec, parse, sha256
 from manifests.storage import LFS_POINTER, File, Storage
 
 T = TypeVar("T")
 R = TypeVar("R")
 CheckedGroup = tuple[ShardIndex, int, bytes | memoryview]  # its shard's index, its position there, and its bytes
 _SMALL_GROUP_BYTES = 1 << 16  # below this, a call to a local file costs more than its bytes do
+
+
+class _IndexToRead(ShardIndex):
+    """Its headers pass the same checks, but are plain tuples: quicker to make, and ignored by the garbage collector."""
+
+    headers: list[tuple[*Header.__annotations__.values()]] = Field(  # type: ignore[valid-type]
+        max_length=MAX_SHARD_EPISODES, fail_fast=True
+    )
 
 
 def read_document(storage: Storage, path: str, model: type[D], digest: str, cache: ReadCache | None = None) -> D:
@@ -94,7 +104,7 @@ class ShardReader:
         """The index, checked against the manifest."""
         if not self._index:
             spec, shard = self._spec, self._shard
-            index = read_document(self._storage, shard.index_path, ShardIndex, shard.index_sha256, self._cache)
+            index = read_document(self._storage, shard.index_path, _IndexToRead, shard.index_sha256, self._cache)
             expected = spec.place_of(shard).first, shard.episodes, -(-shard.episodes // spec.group_size)
             if (index.first, len(index.headers), len(index.groups)) != expected:
                 raise self.damage_error("its index describes another shard")
@@ -107,9 +117,12 @@ class ShardReader:
         if index.sizes != sizes:
             raise self.damage_error("its index describes another shard")
         for spans in (index.frame, *(group.spans for group in index.groups)):
-            if not all(file < len(sizes) and start <= stop <= sizes[file] for file, start, stop in spans):
-                raise self.damage_error("its index points outside it")
-            if sum(stop - start for _, start, stop in spans) > MAX_FILE_BYTES:
+            asked = 0
+            for file, start, stop in spans:
+                if not (file < len(sizes) and start <= stop <= sizes[file]):
+                    raise self.damage_error("its index points outside it")
+                asked += stop - start
+            if asked > MAX_FILE_BYTES:
                 raise self.damage_error(f"its index asks for over {MAX_FILE_BYTES >> 20} MiB at once")
         frame = self._map(lambda span: checksum(files[span.file].read(span.start, span.stop)), index.frame)
         if frame != index.frame_checksums:

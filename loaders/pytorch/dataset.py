@@ -1,9 +1,11 @@
 """A release as a map-style dataset, for your own `DataLoader`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from torch.utils.data import Dataset
 
 from loaders.reading import fetch
-from loaders.sources import SourceLike, open_source
+from loaders.sources import EpisodeSource, SourceLike, concurrency, open_source
 from manifests import Episode
 
 
@@ -27,4 +29,9 @@ class EpisodeDataset(Dataset[Episode]):
         """A `DataLoader` asks for a whole batch here, so neighbours are read together."""
         valid = range(len(self))
         keys = [(0, valid[index]) for index in indices]
-        return fetch([self.source], keys, lambda source, start, stop: source.read(start, stop))
+        with ThreadPoolExecutor(concurrency(self.source)) as threads:
+            return fetch([self.source], keys, _read, threads if self.source.remote else None)
+
+
+def _read(source: EpisodeSource, start: int, stop: int) -> list[Episode]:
+    return source.read(start, stop)
