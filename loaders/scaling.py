@@ -88,7 +88,7 @@ def _already_clipped(run: Arrays, omegas: list[str]) -> tuple[Mask, Mask]:
             continue
         modules = [module for group in ("realism", "shift") for module in omega.get(group, {}).values()]
         changed = {*omega.get("refilled", []), *(column for module in modules for column in module.get("columns", []))}
-        columns[slot] = [column not in changed for column in range(columns.shape[1])]
+        columns[slot] = [column not in changed for column in range(len(columns[slot]))]
         targets[slot] = not modules  # ω does not say which modules changed the target
     return columns, targets
 

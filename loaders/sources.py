@@ -81,7 +81,8 @@ def shards_grow(source: EpisodeSource) -> bool:
 
 def read_undecoded(source: EpisodeSource, start: int, stop: int) -> list[AnyEpisode]:
     """Like `source.read`, but episodes that come from files are left as bytes, to be decoded into their batch."""
-    return getattr(source, "read_stored", source.read)(start, stop)
+    read: Callable[[int, int], Any] = getattr(source, "read_stored", source.read)
+    return read(start, stop)
 
 
 def episode_bytes(source: EpisodeSource) -> int | None:

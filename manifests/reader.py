@@ -26,7 +26,7 @@ _SMALL_GROUP_BYTES = 1 << 16  # below this, a call to a local file costs more th
 class _IndexToRead(ShardIndex):
     """Its headers pass the same checks, but are plain tuples: quicker to make, and ignored by the garbage collector."""
 
-    headers: list[tuple[*Header.__annotations__.values()]] = Field(  # type: ignore[valid-type]
+    headers: list[tuple[*Header.__annotations__.values()]] = Field(  # type: ignore[valid-type, assignment]
         max_length=MAX_SHARD_EPISODES, fail_fast=True
     )
 

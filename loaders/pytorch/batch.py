@@ -29,7 +29,7 @@ class Batch(BaseBatch[Tensor]):
     def _map(self, change: Callable[[Tensor], Any]) -> Self:
         return replace(self, **{name: change(tensor) for name, tensor in self.tensors().items()})
 
-    _from_numpy = staticmethod(torch.from_numpy)
+    _from_numpy = staticmethod(torch.from_numpy)  # type: ignore[assignment]
 
     def _arange(self, size: int) -> Tensor:
         return torch.arange(size, device=self.n_rows.device)
