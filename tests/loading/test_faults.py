@@ -54,8 +54,8 @@ def test_a_list_of_paths_points_to_mix(uneven):
 
 def test_a_newer_format_is_refused(tmp_path):
     manifest = write_release(tmp_path, 32) / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
-    with pytest.raises(ReleaseError, match=f"{re.escape(str(manifest))} is in format 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    with pytest.raises(ReleaseError, match=f"{re.escape(str(manifest))} is in format 99"):
         EpisodeLoader(tmp_path)
 
 
