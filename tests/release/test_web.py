@@ -67,22 +67,25 @@ def test_forked_workers_read_after_their_parent_has(web, folder):
 
 
 @pytest.mark.parametrize("route", ["signed", "hf"])
-def test_every_command_reads_a_url(web, reference, tmp_path, route):
-    uri = web.publish(reference)[1][route]
-    results = [
-        factory("inspect", uri),
-        factory("inspect", uri, "--episode", 599),
-        factory("verify", uri, "--workers", 1),
-        factory("export", uri, "--to", tmp_path / "dump.h5"),
-    ]
-    if route == "signed":
-        results.append(
-            factory("rebuild", uri.replace("?", "/manifest.json?"), "--out", tmp_path / "new", "--workers", 1)
-        )
-        assert snapshot(tmp_path / "new") == snapshot(reference)
-    assert [result.exit_code for result in results] == [0] * len(results)
-    assert "hush" not in "".join(result.output for result in results)
+def test_every_command_reads_a_url(web, folder, tmp_path, route):
+    uri = web.publish(folder)[1][route]
+    for command in [
+        ("inspect", uri),
+        ("inspect", uri, "--episode", 47),
+        ("verify", uri, "--workers", 1),
+        ("export", uri, "--to", tmp_path / "dump.h5"),
+        ("evaluate", "sklearn.naive_bayes:GaussianNB", "--on", uri, "--json"),
+    ]:
+        result = factory(*command)
+        assert result.exit_code == 0 and "hush" not in result.output, result.output
     assert b"hush" not in (tmp_path / "dump.h5").read_bytes()
+
+
+def test_a_release_is_rebuilt_from_its_manifests_url(web, reference, tmp_path):
+    uri = web.publish(reference)[1]["signed"].replace("?", "/manifest.json?")
+    result = factory("rebuild", uri, "--out", tmp_path, "--workers", 1)
+    assert result.exit_code == 0 and "hush" not in result.output
+    assert snapshot(tmp_path) == snapshot(reference)
 
 
 @pytest.mark.parametrize("revision", ["main", "v1.0", "refs/pr/3"])
