@@ -15,3 +15,4 @@ for name in ("headline", "growth", "commands", "schedulers", "plugins", "scale",
 for name in ("learnability", "difficulty"):
     run(name)
 run("generators", "variants", "graph")
+run("pinning")

@@ -33,7 +33,7 @@ available_node_types:
     max_workers: 8
     resources: {}
     node_config:
-      InstanceType: c7a.4xlarge # one kind of machine gives one numeric fingerprint
+      InstanceType: c7a.4xlarge # any mix of x86-64 types with AVX2 gives the same episodes
       InstanceMarketOptions: { MarketType: spot }
       IamInstanceProfile: { Name: PROFILE_THAT_CAN_WRITE_THE_BUCKET }
 

@@ -34,7 +34,7 @@ spec:
         template:
           spec:
             nodeSelector:
-              node.kubernetes.io/instance-type: c7a.4xlarge # one kind of machine gives one numeric fingerprint
+              node.kubernetes.io/instance-type: c7a.4xlarge # any mix of x86-64 types with AVX2 gives the same episodes
             containers:
               - name: worker
                 image: *image

@@ -1,7 +1,6 @@
 """Identifies a worker's arithmetic."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,25 +8,29 @@ from llvmlite.binding import get_host_cpu_name
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
 
+from factory.build.provenance import user_sources
 from factory.pinning import TARGET, UNPINNED, can_pin
 from factory.prior.kernels import summing_kernel
-from manifests.schema import sha256
+from manifests.schema import Generator, sha256
 
 # Each picks its own code for the processor, out of reach of the pins and unseen by the probe.
 _UNPINNED_LIBRARIES = {"jax", "jaxlib", "tensorflow", "torch"}
-# Those that the prior calls. NumPy leaves most of them to the C maths library, whose versions round differently.
-_FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.log2, np.sin, np.cos, np.sinh, np.tanh
+# NumPy leaves some functions to the C maths library. These have rounded alike in every glibc that was tried.
+STABLE_FUNCTIONS = ("exp", "exp2", "log", "log2", "sin", "cos", "tanh")
+# These change with its version. The prior does without them, but a user's code may not.
+UNSTABLE_FUNCTIONS = ("expm1", "log1p", "log10", "tan", "sinh", "cosh", "arcsinh", "arctan", "cbrt")
 
 
-def numeric_fingerprint(libraries: Iterable[str] = ()) -> str:
+def numeric_fingerprint(generator: Generator | None = None) -> str:
     """Whether this process is pinned, and a digest of results that differ with SIMD, BLAS and the maths library.
 
     Args:
-        libraries: The names of those that the generator uses.
+        generator: The code whose arithmetic matters. By default, our own prior.
     """
-    if not _UNPINNED_LIBRARIES.isdisjoint(libraries):
-        return f"{UNPINNED}:{sha256(_probe().encode(), get_host_cpu_name().encode())[:16]}"
-    return f"{TARGET if _is_pinned() else UNPINNED}:{_probe()[:16]}"
+    if generator and not _UNPINNED_LIBRARIES.isdisjoint(generator.libraries):
+        return f"{UNPINNED}:{_probe(STABLE_FUNCTIONS + UNSTABLE_FUNCTIONS, get_host_cpu_name())}"
+    functions = STABLE_FUNCTIONS + (UNSTABLE_FUNCTIONS if generator and user_sources(generator) else ())
+    return f"{TARGET if _is_pinned() else UNPINNED}:{_probe(functions)}"
 
 
 @functools.cache
@@ -38,14 +41,14 @@ def _is_pinned() -> bool:
 
 
 @functools.cache
-def _probe() -> str:
+def _probe(functions: tuple[str, ...], processor: str = "") -> str:
     uniform = np.random.Generator(np.random.PCG64(0)).random((192, 96))
     results: list[Any] = [np.argsort(np.floor(8 * uniform), axis=None), _compiled_sums(uniform)]
     for values in (uniform, uniform.astype(np.float32)):
-        results += [function(7 * values) for function in _FUNCTIONS]
+        results += [getattr(np, name)(7 * values) for name in functions]
         gram = values.T @ values
         results += [values.sum(), values**1.7, values @ gram, values @ gram[0], np.linalg.cholesky(gram)]
-    return sha256(*(result.tobytes() for result in results))
+    return sha256(processor.encode(), *(result.tobytes() for result in results))[:16]
 
 
 @summing_kernel

@@ -32,7 +32,7 @@ def regenerate(storage: Storage, spec: Spec, recipe_json: str, wanted: tuple[int
     [stored] = ShardReader(storage, spec, shard).read(offset, offset + 1)
     recipe, generator = load_on_node(recipe_json, index)
     fresh, _ = generate(recipe, spec.seed, index)
-    return Comparison(index, likeness(stored, fresh), generator, numeric_fingerprint(generator.libraries))
+    return Comparison(index, likeness(stored, fresh), generator, numeric_fingerprint(generator))
 
 
 def likeness(stored: Episode, fresh: Episode) -> Likeness:

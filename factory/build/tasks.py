@@ -68,7 +68,7 @@ def check_node(build: Build, episode: int) -> str:
     if found := generator_differences(build.spec.generator, here):
         raise FactoryError(f"{node} runs different generator code: the build's {listed(found)}")
     check_node_sees_file(build.storage, build.marker)
-    fingerprint = numeric_fingerprint(here.libraries)
+    fingerprint = numeric_fingerprint(here)
     if build.fingerprint not in (None, fingerprint):
         raise mixed_numerics({"the other shards": build.fingerprint or "", node: fingerprint})
     return fingerprint
@@ -88,7 +88,7 @@ def mixed_numerics(fingerprints: dict[str, str]) -> FactoryError:
     examples = [f"{fingerprint} for {place}" for fingerprint, place in {v: k for k, v in fingerprints.items()}.items()]
     return FactoryError(
         f"numeric fingerprints differ ({listed(examples)}), so no one machine could regenerate this release: "
-        "use x86-64 machines with AVX2 and one system image, or pass --allow-mixed-numerics"
+        "use Linux on x86-64 with AVX2, or pass --allow-mixed-numerics"
     )
 
 

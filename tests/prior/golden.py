@@ -74,7 +74,6 @@ def setting():
     """What decides an episode's last bits, beside our code."""
     return {
         "libraries": generator_identity(load_recipe("g1a")).libraries,
-        "python": ".".join(platform.python_version_tuple()[:2]),
         "libc": " ".join(platform.libc_ver()),
         "fingerprint": numeric_fingerprint(),
     }

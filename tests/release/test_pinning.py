@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,10 +16,11 @@ from benchmarks.machine_code import ESTIMATES
 from cluster import Pool
 from factory import episodes
 from factory.build import live
-from factory.build.numerics import numeric_fingerprint
-from factory.build.provenance import worker_environment
+from factory.build.numerics import UNSTABLE_FUNCTIONS, numeric_fingerprint
+from factory.build.provenance import generator_identity, worker_environment
 from factory.pinning import CLOSE_NOT_EQUAL, TARGET, UNPINNED, can_pin
 from factory.prior import kernel
+from factory.prior.plugins import built_in_files
 from manifests import open_release
 from manifests.invariants import content_digest
 from tests.release.helpers import HOSTILE, SETTINGS, TINY, factory, tiny_recipe
@@ -94,9 +96,23 @@ def test_fastmath_in_a_plugin_brings_no_instruction_on_which_amd_and_intel_diffe
     assert found == [True, False]
 
 
-def test_a_library_that_chooses_its_own_code_is_not_called_pinned():
-    assert numeric_fingerprint(["numpy", "pandas"]).startswith(f"{TARGET}:")
-    assert numeric_fingerprint(["numpy", "torch"]).startswith(f"{UNPINNED}:")
+def test_the_fingerprint_covers_what_other_code_may_call():
+    ours = generator_identity(tiny_recipe())
+    with_pandas, with_plugin, with_torch = (
+        numeric_fingerprint(ours.model_copy(update={"libraries": {name: "1"}}))
+        for name in ("pandas", "source of plugin", "torch")
+    )
+    assert with_pandas == numeric_fingerprint(ours) != with_plugin
+    assert with_plugin.startswith(f"{TARGET}:") and with_torch.startswith(f"{UNPINNED}:")
+
+
+def test_the_prior_calls_no_function_that_changes_with_the_version_of_glibc():
+    call = re.compile(
+        rf"^[^#\n]*\bnp\.({'|'.join(UNSTABLE_FUNCTIONS)}|logaddexp|arcsin|arccos|arctan2|arctanh)\(", re.M
+    )
+    found = {name: call.findall(path.read_text()) for name, path in built_in_files().items()}
+    assert "factory.prior.realism.target_skew" in found
+    assert {name: calls for name, calls in found.items() if calls} == {}, "write it with np.exp and np.log"
 
 
 @pytest.mark.usefixtures("elsewhere")

@@ -20,7 +20,10 @@ def softmax(x: Floats) -> Floats:
 
 
 def _softplus(x: Floats) -> Floats:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    small = np.exp(-np.abs(x))
+    rounded = 1 + small
+    # log(1 + small), with what the sum lost put back. np.log1p would differ between versions of glibc.
+    return np.maximum(x, 0) + (np.log(rounded) + (small - (rounded - 1)) / rounded)
 
 
 def _elu(x: Floats, floor: float = 1) -> Floats:

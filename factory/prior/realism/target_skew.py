@@ -21,4 +21,5 @@ class TargetSkew(Module):
 
     def apply(self, table: Table, draws: Draws) -> None:
         rate = self.strength * draws.signs(1, self.left)[0]
-        table.y = np.expm1(rate * table.score()) / rate
+        growth = np.exp(rate * table.score(), dtype=float)  # np.expm1 would differ between versions of glibc
+        table.y = ((growth - 1) / rate).astype(np.float32)
