@@ -29,7 +29,7 @@ def starting(seed: int, turns: int = 3) -> None:
                 options = "--variant", "g2b", "--n", n, "--seed", seed + turn, "--workers", 2, "--out", out
                 return run_command("build", *options, NUMBA_CACHE_DIR=caches[-1]).seconds
 
-        builds = {"512, nothing compiled": (512, True), "512": (512, False), "32": (32, False)}
+        builds = {"512, nothing compiled": (512, True), "32, compiled": (32, False)}
         timings = in_turns({label: functools.partial(build, *case) for label, case in builds.items()}, turns)
     print_header("Episodes of g2b", "Seconds from start to exit")
     for label in timings:

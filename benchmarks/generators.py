@@ -36,13 +36,13 @@ def _graph(label: str, settings: tuple[str, ...], ours: int, theirs: int) -> Cas
 
 
 DEFAULT = Case("Default", SHAPES["default"], 2560, 256)
-SMALL, LONG, WIDE = _fixed(150, 5, 2560, 1024), _fixed(60_000, 100, 24, 6), _fixed(1000, 500, 192, 24)
+SMALL, LONG, WIDE = _fixed(150, 5, 2560, 640), _fixed(60_000, 100, 24, 6), _fixed(1000, 500, 192, 24)
 CASES = {
     "headline": [
         *(case._replace(turns=5) for case in (DEFAULT, SMALL, LONG)),
         *(SMALL._replace(variant=variant) for variant in PAPER_VARIANTS if variant != "g2b"),
-        _fixed(320, 14, 2560, 512),  # nothing was tuned on these two
-        _fixed(5000, 37, 480, 40),
+        _fixed(320, 14, 2560, 384),  # nothing was tuned on these two
+        _fixed(5000, 37, 320, 32),
     ],
     "variants": [
         *(DEFAULT._replace(variant=variant) for variant in (*PAPER_VARIANTS, "tuned", "tabpfn-v1")),

@@ -8,8 +8,8 @@ from benchmarks import builds
 from benchmarks.turns import in_turns, print_header, print_row
 from factory.recipes import load_recipe
 
-# Each has one size of table, so that shards take equally long. Then the episodes per worker.
-CASES = {"middling": ((768, 26), 3072), "small": ((150, 5), 6144), "long": ((60_000, 100), 32)}
+# Each has one size of table, so that shards take equally long. Beside it are the episodes per worker.
+CASES = {"middling": ((768, 26), 2560), "small": ((150, 5), 6144), "long": ((60_000, 100), 32)}
 SCHEDULERS = {"Pool": None, "Ray": "local"}
 
 

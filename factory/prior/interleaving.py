@@ -1,9 +1,12 @@
-"""Makes several episodes a step at a time. Small tables are bound by the interpreter, whose caches stay warm while it
-runs one step for many episodes.
+"""Takes several episodes through each step together.
+
+Small tables are bound by the interpreter, which is faster while one step's code stays in the CPU's caches.
 """
 
+import contextlib
+import gc
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -23,3 +26,15 @@ def interleave(jobs: Sequence[Steps[T]]) -> list[T]:
             except StopIteration as end:
                 results[place] = end.value
     return results
+
+
+@contextlib.contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """A collection would mostly walk through the jobs that are under way."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -16,7 +16,7 @@ from manifests.invariants import content_digest
 
 GENERATORS: dict[str, Generator] = {"oprior": OPrior(), "tabicl-v1": TabICL(), "tabicl-v2": TabICL()}
 
-_MOST_TOGETHER = 32
+_MOST_TOGETHER = 64
 _CELLS_TOGETHER = 1 << 19  # at the largest shape, so that the tables stay in the cache too
 
 _repeated: set[str] = set()  # users' code that this process has seen give one episode twice

@@ -14,7 +14,7 @@ from factory.prior import guards, quality
 from factory.prior.draws import Draws, Indices
 from factory.prior.filters import filter_reason
 from factory.prior.generators.protocol import Generator
-from factory.prior.interleaving import Steps, interleave
+from factory.prior.interleaving import Steps, garbage_collection_paused, interleave
 from factory.prior.magnitude import limit_magnitude
 from factory.prior.omega import Omega
 from factory.prior.registry import is_built_in
@@ -49,7 +49,8 @@ class StagedGenerator(Generator):
         return interleave([self._steps(settings, seed, index, query_salt)])[0]
 
     def generate_together(self, settings: Settings, seed: int, indices: range) -> list[tuple[Episode, list[str]]]:
-        return interleave([self._steps(settings, seed, index, 0) for index in indices])
+        with garbage_collection_paused():
+            return interleave([self._steps(settings, seed, index, 0) for index in indices])
 
     def _steps(self, settings: Settings, seed: int, index: int, query_salt: int) -> Steps[tuple[Episode, list[str]]]:
         limits, shape = settings.quality, settings.shape.of_episode(seed, index)
@@ -60,8 +61,8 @@ class StagedGenerator(Generator):
         for attempt in range(limits.tries * limits.rounds):
             omega = Omega(settings, seed, index, attempt // limits.tries, shape.regression)
 
-            def draws_of(name: str, attempt: int = attempt) -> Draws:
-                return Draws(f"{seed}/{index}/{attempt}/{name}", shape.rows, shape.n_support, query_salt, n_calibration)
+            def draws_of(name: str, prefix: str = f"{seed}/{index}/{attempt}/") -> Draws:
+                return Draws(prefix + name, shape.rows, shape.n_support, query_salt, n_calibration)
 
             yield TABLE, 0
             try:
