@@ -11,7 +11,7 @@ from typing import Any
 
 from cluster import Pool
 from factory.errors import FactoryError, UnmetRecipeError
-from factory.prior.draws import unit_draw, weighted_name
+from factory.prior.draws import key_hash, unit_draw, weighted_name
 from factory.prior.pipeline import generate
 from factory.prior.streams import MAX_SEED, keyed_rng
 from factory.recipes import Recipe, parse_recipe
@@ -58,7 +58,7 @@ class Trials(Sequence[Episode]):
         for key in keys:
             groups = key.groups()
             shares = {label: group.share for label, group in groups.items()}
-            labels[key.name] = weighted_name(shares, unit_draw(f"{stream}/{key.name}"))
+            labels[key.name] = weighted_name(shares, unit_draw(key.name.encode(), key_hash(stream)))
             values[key.name] = groups[labels[key.name]].value
         return labels, values
 
