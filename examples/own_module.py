@@ -6,10 +6,10 @@ from factory.prior import Draws, Floats, Indices, Mechanism, Module, Table, frac
 
 
 @register
-class Rounding(Module):
+class Quantisation(Module):
     """Measurements recorded to a fixed precision."""
 
-    name = "rounding"
+    name = "quantisation"
     p = 0.5  # the share of tasks that get it
     keeps_graph = True  # each column depends on itself alone, so the episode's ground truth stays true
 

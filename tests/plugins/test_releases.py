@@ -3,11 +3,13 @@
 import importlib.util
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from factory.recipes import load_recipe
 from factory.testing import check_leakage
 from manifests import open_release
 from tests.release.helpers import FACTORY, committed, factory, refusal
@@ -29,9 +31,16 @@ def test_the_example_module_builds_and_passes_the_leakage_tests(lab):
     recipe = EXAMPLES / "own_module.toml"
     assert factory("build", "--recipe", recipe, "--n", 32, "--out", lab.folder / "out", *SMALL).exit_code == 0
     omegas = [episode.omega for episode in open_release(lab.folder / "out")]
-    assert any("rounding" in omega["realism"] for omega in omegas)
+    assert any("quantisation" in omega["realism"] for omega in omegas)
     assert any("sawtooth" in omega["scm"] for omega in omegas)
     check_leakage("own_module")
+
+
+def test_the_manuals_module_loads_as_it_is_printed(lab):
+    section = (EXAMPLES.parent / "docs/plugins.md").read_text(encoding="utf-8").partition("## A module\n")[2]
+    code, recipe = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+    (plugin,) = load_recipe(lab.write(code).recipe(recipe.replace("my_package", "LAB"))).plugins
+    check_leakage(plugin, 4)
 
 
 @pytest.mark.parametrize("name", ["own_generator", "nori_generator"])
