@@ -42,7 +42,7 @@ _BUFFER_BYTES = 1 << 16
 
 
 def encode(groups: Iterable[list[Episode]]) -> Encoded:
-    file, lengths = Spool(), []
+    file, lengths = Spool(), list[list[int]]()
     sink = pa.BufferedOutputStream(pa.PythonFile(file, "w"), _BUFFER_BYTES)  # Arrow writes dozens of pieces per group
     # Left plain and in one page, a column's values are the last bytes of its chunk, and need no decoding.
     with pq.ParquetWriter(
