@@ -110,7 +110,7 @@ def test_in_a_mix_each_column_is_clipped_once(scale, setting, is_clipped):
     shape = ["shape.rows=96", "shape.features=6", "shape.task=regression"]
     mix = ["scm.family={ graph = 3, mlp = 1 }", "realism.heavy_tails={ on = true, p = 0.5, share = 0.3 }"]
     recipe, kinds = load_recipe("graph", [*shape, *mix, setting]), set()
-    for episode in (generate(recipe, 0, index)[0] for index in range(16)):
+    for episode in (generate(recipe, 0, index)[0] for index in range(40)):
         as_raw, as_clipped = (
             scale(replace(episode, omega_json=omega)) for omega in ("{}", '{"scm": {"family": "tabicl-v2"}}')
         )
