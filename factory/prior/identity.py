@@ -12,8 +12,10 @@ PRIOR_VERSION = 3
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-# By default glibc hands each large array back to the kernel, and faults it in again for the next use.
+# By default glibc hands each large array back to the kernel, and faults it in again for the next use. So does
+# Arrow's own allocator.
 KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30))
+KEEP_FREED_MEMORY["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
 
 def without_off_modules(recipe: dict[str, Any]) -> dict[str, Any]:

@@ -89,12 +89,13 @@ def _footer(file: Spool) -> pq.FileMetaData:
 def _batch(group: list[Episode]) -> pa.RecordBatch:
     numbers = np.array([(e.index, *e.x.shape, e.n_support, e.n_classes, e.attempt) for e in group]).T
     masks = [_mask_words(e.missing) for e in group]
+    cells = group[0].x.ravel() if len(group) == 1 else np.concatenate([e.x for e in group], axis=None)
     columns = [
         _flat(numbers[0].copy(), pa.int64()),
         *(_flat(column.astype(np.int32), pa.int32()) for column in numbers[1:]),
         _lists("column_types", numbers[2], _strings([name for e in group for name in e.column_types])),
         _lists("imputation", numbers[2], _strings([name for e in group for name in e.imputation])),
-        _lists("x", numbers[1] * numbers[2], _flat(np.concatenate([e.x for e in group], axis=None), pa.float32())),
+        _lists("x", numbers[1] * numbers[2], _flat(cells, pa.float32())),
         _lists("y", numbers[1], _flat(np.concatenate([e.y for e in group], dtype=np.float32), pa.float32())),
         _lists("missing_bits", map(len, masks), _flat(np.concatenate(masks), pa.uint32())),
         _strings([e.omega_json for e in group]),
