@@ -15,7 +15,7 @@ f32, u64 = np.float32, np.uint64
 
 
 @fused_kernel
-def fill(out: NDArray[np.float32], split: int, start: int, other_start: int, normal: bool) -> None:
+def fill(out: NDArray[np.float32], split: int, start: int, other_start: int, normal: bool | np.bool_) -> None:
     """Fill each line of `out` with standard normal draws, or with uniform ones from [0, 1).
 
     A line's first `split` cells use the counters from `start`, and its others those from `other_start`.
@@ -42,7 +42,7 @@ def fill(out: NDArray[np.float32], split: int, start: int, other_start: int, nor
 def uniforms(start: int, count: int) -> NDArray[np.float32]:
     """Draws from [0, 1)."""
     values = np.empty((1, count), np.float32)
-    fill(values, count, start, start, np.bool_(False))
+    fill(values, count, start, start, np.bool_(False))  # numba would compile `fill` again for a literal
     return values[0]
 
 

@@ -36,7 +36,7 @@ class Omega:
 
     def draw(self, kind: type[K], ranges: dict[str, Any]) -> K:
         key, values = self.key, {}
-        for name, label, draw in _knob_draws(kind):
+        for name, label, draw in _knob_draws(kind):  # type: ignore[arg-type]
             values[name] = draw(ranges[name], unit_draw(label, key))
         self._values[kind] = values
         return kind(**values)

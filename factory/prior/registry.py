@@ -47,7 +47,6 @@ def forget_parts(modules: Container[str]) -> None:
     load_parts.cache_clear()
 
 
-@functools.lru_cache(maxsize=1024)
 def is_built_in(part: type) -> bool:
     return part.__module__.startswith(f"{_BUILT_IN}.")
 

@@ -16,7 +16,7 @@ def student(z: Floats, freedom: float) -> Floats:
 
 def pareto(z: Floats, index: float) -> Floats:
     """The Pareto quantile at Φ(z), with Page's logistic approximation of Φ."""
-    return np.exp(softplus(z * (1.5976 + 0.070566 * z * z)) / index)
+    return np.exp(softplus(z * (1.5976 + 0.070566 * z * z)) / index)  # type: ignore[arg-type]
 
 
 @register

@@ -42,7 +42,7 @@ class ScalarGraph:
             elif len(own):
                 curves[own] = _draw_curves(name, len(own), knots, model)
         offsets = _weight_offsets(dag.starts, dag.aggregations, hidden)
-        noise_levels = model.noise * np.exp(draws.between(-1, 1, dag.nodes))
+        noise_levels = np.float32(model.noise) * np.exp(draws.between(-1, 1, dag.nodes))
         self._arguments = (
             (dag.starts, dag.parents, dag.aggregations),
             (curves, is_var, *lags),

@@ -23,7 +23,7 @@ def average(kind: str, inputs: Floats, targets: Floats, depth: int, trees: int, 
     n, is_forest, count = targets.shape[1], kind == "random_forest", 1 if kind == "decision_tree" else trees
     tried = max(1, int(FOREST_INPUTS * len(inputs))) if is_forest else len(inputs)
     rule = depth, max(1, min(MIN_LEAF, n // 4)), tried, RANDOM if kind == "extra_trees" else MIDWAY, 0.0
-    order, shares = inputs[:, :n].argsort(kind="stable"), targets / count
+    order, shares = inputs[:, :n].argsort(kind="stable"), targets / np.float32(count)
     predictions = np.zeros((len(targets), inputs.shape[1]), np.float32)
     for _ in range(count):
         copies = np.bincount(draws.below(n, n), minlength=n) if is_forest else np.ones(n, np.intp)
@@ -99,7 +99,7 @@ def _grow(
             continue
         best, best_unit, best_cut, any_varies = -1.0, -1, 0.0, False
         if penalty:  # only then can a split make matters worse
-            best = _squares(total) / (weight + penalty)
+            best = np.float64(_squares(total)) / (weight + penalty)
         counter += 2 * len(inputs)
         counters.shuffle(candidates, counter)
         for turn in range(len(inputs) if node < 2**depth - 1 else 0):
@@ -147,7 +147,7 @@ def _add_leaves(predictions: Floats, leaves: Indices, values: Floats) -> None:
 
 
 @summing_kernel
-def _squares(values: Floats) -> float:
+def _squares(values: Floats) -> np.float32:
     total = np.float32(0)
     for place in range(len(values)):
         total += values[place] * values[place]
