@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,7 +11,9 @@ from torch.nn import functional as F
 from factory.study.learners import new_learner, standardise
 from factory.study.learners.attention import Attention
 from factory.study.learners.norm import LayerNorm
+from factory.study.learners.runtime import as_cells
 from factory.study.presets import PRESETS, with_changes
+from factory.study.training.checkpoint import Checkpoint
 from factory.study.training.optimiser import Optimiser, orthogonalise, rate_at
 
 KINDS = pytest.mark.parametrize("preset", ["quick", "nano"])
@@ -79,6 +85,75 @@ def test_layer_norm_and_its_gradients_equal_pytorchs(rows, width, offset):
 @pytest.mark.parametrize(("length", "n_keys"), [(6, None), (40, 21), (400, 300)])
 def test_attention_stays_right_where_scores_would_overflow(length, n_keys):
     assert_attends_plainly(length, n_keys, 2, 16, 25, 1e-3)
+
+
+@pytest.mark.parametrize("n_keys", [-1, 0, 6, 500])
+def test_attention_refuses_keys_that_are_not_there(n_keys):
+    with pytest.raises(ValueError, match=f"first {n_keys} of 5 tokens"):
+        Attention(16, 1)(torch.randn(2, 5, 16), n_keys)
+
+
+def test_a_norm_refuses_rows_of_another_width():
+    with pytest.raises(RuntimeError, match="normalized_shape"):
+        LayerNorm(16)(torch.randn(3, 64))
+
+
+@pytest.mark.parametrize("tensor", [torch.zeros(16, 16).T, torch.zeros(16).half(), torch.zeros(1).expand(16)])
+def test_no_kernel_gets_memory_of_another_layout(tensor):
+    with pytest.raises(ValueError, match="a kernel cannot take"):
+        as_cells(tensor)
+
+
+@pytest.mark.parametrize("shape", [(16,), (0, 16), (3, 1, 16)])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+def test_a_norm_takes_any_rows_and_any_type_of_weights(shape, dtype):
+    cells = torch.randn(*shape, 2)[..., 0]
+    torch.testing.assert_close(LayerNorm(16).to(dtype)(cells), F.layer_norm(cells, [16]))
+
+
+@pytest.mark.parametrize("sequences", [0, 2])
+def test_attention_takes_tokens_that_are_not_contiguous(sequences):
+    layer, tokens = Attention(16, 1), torch.randn(16, 5, sequences).permute(2, 1, 0)
+    torch.testing.assert_close(layer(tokens, 3), plain_attention(layer, tokens, 3))
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_the_kernels_pass_a_nan_on_to_what_reads_it(bfloat16):
+    tokens = torch.randn(3, 20, 16)
+    tokens[0, 2, 0] = tokens[1, 10, 0] = torch.nan  # a key, and a token that is only a query
+    with torch.autocast("cpu", enabled=bfloat16):
+        lost = LayerNorm(16)(Attention(16, 1)(tokens, 5)).isnan().all(2)
+    assert [row.nonzero().flatten().tolist() for row in lost] == [list(range(20)), [10], []]
+
+
+@pytest.mark.parametrize("layer", [Attention(16, 1), LayerNorm(16)])
+def test_a_second_derivative_is_refused_and_not_wrong(layer):
+    tokens = torch.randn(1, 4, 16, requires_grad=True)
+    (gradient,) = torch.autograd.grad(layer(tokens).square().sum(), tokens, create_graph=True)
+    with pytest.raises(RuntimeError, match="differentiate twice"):
+        gradient.sum().backward()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+def test_a_learner_ignores_pytorchs_default_type(dtype, tmp_path):
+    inputs = torch.randn(1, 20, 3), torch.randint(2, (1, 12)), torch.tensor([2])
+    training, protocol = PRESETS["quick"].training, PRESETS["quick"].protocol
+    model = new_learner(training, 2)
+    expected = model(*inputs)
+    Checkpoint(training, "", 2, protocol, losses=[1.0], weights=model.state_dict()).save(tmp_path / "one.pt")
+    torch.set_default_dtype(dtype)
+    try:
+        assert torch.equal(Checkpoint.load(tmp_path / "one.pt").model(torch.device("cpu"))(*inputs), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_learner_runs_with_numbas_compiler_off():
+    code = (
+        "import torch; from factory.study.learners.quick import RowLayer; torch.set_num_threads(1);"
+        "assert RowLayer(16, 1, 4)(torch.randn(1, 4, 16), 2).isfinite().all()"
+    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
 
 
 @KINDS

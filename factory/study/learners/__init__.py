@@ -11,8 +11,8 @@ __all__ = ["Learner", "new_learner", "standardise"]
 
 
 def new_learner(training: Training, max_classes: int) -> Learner:
-    """An untrained model on the CPU, the same for the same seed."""
+    """An untrained float32 model on the CPU, the same for the same seed."""
     kind = {"quick": QuickLearner, "nanotabpfn": NanoTabPFN}[training.learner]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(training.seed)
-        return kind(training.layers, training.width, training.heads, training.hidden, max_classes)
+        return kind(training.layers, training.width, training.heads, training.hidden, max_classes).float()

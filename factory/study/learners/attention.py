@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from factory.study.learners.attention_kernels import TILE, Scratch, attend, attend_backward
@@ -22,7 +23,9 @@ class Attention(nn.Module):
         self.query, self.key, self.value, self.out = (nn.Linear(width, width, bias=False) for _ in range(4))
 
     def forward(self, tokens: Tensor, n_keys: int | None = None) -> Tensor:
-        n_keys = n_keys or tokens.shape[1]
+        n_keys = tokens.shape[1] if n_keys is None else n_keys
+        if not 0 < n_keys <= tokens.shape[1]:  # the kernels check no bounds
+            raise ValueError(f"cannot attend to the first {n_keys} of {tokens.shape[1]} tokens")
         read = tokens[:, : n_keys + -n_keys % KEY_STEP].contiguous()
         # The axes after `length` count as more heads, so attention down a table's columns needs no transpose.
         query, key, value = [
@@ -49,6 +52,7 @@ class CpuAttention(torch.autograd.Function):
         return output
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors
         gradients = tuple(map(torch.zeros_like, inputs))
@@ -60,4 +64,4 @@ def _scratch(key: Tensor) -> Scratch:
     """From PyTorch, whose arrays start on a cache line."""
     keys, size = key.shape[1] + -key.shape[1] % TILE, key.shape[3]
     shapes = [(keys, size)] * 4 + [(keys, LANES)] * 2 + [(LANES, size)] * 2 + [(size, LANES)]
-    return Scratch(*(torch.zeros(shape).numpy() for shape in shapes))
+    return Scratch(*(key.new_zeros(shape, dtype=torch.float32).numpy() for shape in shapes))

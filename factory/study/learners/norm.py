@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from factory.study.learners.runtime import as_cells, suits_kernels
 from factory.study.learners.vectors import (
@@ -28,10 +29,10 @@ EPSILON = 1e-5  # PyTorch's default
 
 class LayerNorm(nn.LayerNorm):
     def forward(self, input: Tensor) -> Tensor:
-        if not suits_kernels(input):
+        if input.shape[-1:] != self.normalized_shape or not suits_kernels(input):
             return super().forward(input)
-        rows = input.flatten(0, -2).contiguous()
-        return CpuLayerNorm.apply(rows, torch.stack([self.weight, self.bias])).view_as(input)
+        rows = input.reshape(-1, input.shape[-1]).contiguous()
+        return CpuLayerNorm.apply(rows, torch.stack([self.weight, self.bias]).float()).view_as(input)
 
 
 class CpuLayerNorm(torch.autograd.Function):
@@ -45,6 +46,7 @@ class CpuLayerNorm(torch.autograd.Function):
         return output
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         rows, affine = ctx.saved_tensors
         d_rows, d_affine = torch.empty_like(rows), torch.zeros_like(affine)

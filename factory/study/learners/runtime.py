@@ -1,9 +1,12 @@
 """Where a learner runs, and in which precision."""
 
 import torch
+from numba.core import config
 
 from factory.errors import FactoryError
 from factory.study.learners.vectors import LANES, Cells
+
+_KERNEL_TYPES = torch.float32, torch.bfloat16
 
 
 def prepare(device: str | None = None, threads: int = 1) -> torch.device:
@@ -33,9 +36,12 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def suits_kernels(tensor: torch.Tensor) -> bool:
     """Whether our kernels can stand in for PyTorch's. They run on one thread of a CPU, and on whole vectors."""
     on_one_thread = tensor.device.type == "cpu" and torch.get_num_threads() == 1
-    return on_one_thread and tensor.dtype in (torch.float32, torch.bfloat16) and tensor.shape[-1] % LANES == 0
+    compiled = not config.DISABLE_JIT  # their vectors do not exist in plain Python
+    return on_one_thread and compiled and tensor.dtype in _KERNEL_TYPES and tensor.shape[-1] % LANES == 0
 
 
 def as_cells(tensor: torch.Tensor) -> Cells:
-    """A contiguous tensor's memory, as a kernel takes it."""
+    """A contiguous tensor's memory, as a kernel takes it. A kernel would read and write past any other's end."""
+    if tensor.dtype not in _KERNEL_TYPES or not tensor.is_contiguous():
+        raise ValueError(f"a kernel cannot take {tensor.dtype} with the strides {tensor.stride()}")
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor.detach()).numpy()

@@ -78,7 +78,8 @@ class Checkpoint:
     @torch.no_grad()
     def _outputs(self) -> Tensor:
         """The predictions for one fixed table, in both tasks. Stored checkpoints hold them, so the table must stay."""
-        model, x = self.model(torch.device("cpu")), torch.arange(72.0).sin().pow(3).mul(5).reshape(1, 24, 3)
+        model = self.model(torch.device("cpu"))
+        x = torch.arange(72, dtype=torch.float32).sin().pow(3).mul(5).reshape(1, 24, 3)
         logits = model(x, (x[:, :16, 0] > 0).long(), torch.tensor([2]))[..., :2]
         return torch.cat([logits.flatten(), model(x, x[:, :16, 1] / 3, torch.tensor([0])).flatten()])
 
