@@ -5,8 +5,10 @@ import pytest
 
 from factory.build import build_release
 from factory.recipes import load_recipe
+from factory.study.scoring.cuts import Cut
 from factory.study.tables import RealTable
 from factory.study.traits import measure, traits_of_recipe, traits_of_release, traits_of_tables
+from factory.study.traits.depth import depth_of
 from manifests import open_release
 from tests.study.learning import table
 from tests.support import write_release
@@ -30,6 +32,12 @@ def test_depth_tells_a_line_from_a_bend_and_from_a_wave(rule, expected):
     x = np.random.default_rng(0).standard_normal((4096, 12))
     x = x[x[:, 0].argsort()]  # real tables are often sorted
     assert [traits_of_tables([binary(x, rule(x))]).shares[key] for key in DEPTH] == expected
+
+
+def test_depth_is_not_judged_on_a_handful_of_queries():
+    rng = np.random.default_rng(0)
+    task = Cut(rng.random((4096, 3), np.float32), np.arange(4096) % 2, 4090, 2, np.zeros(3, bool))
+    assert depth_of(task, rng) == {}
 
 
 def test_texture_counts_values_duplicates_missing_cells_and_rare_classes():

@@ -9,7 +9,8 @@ from factory.study.scoring.metrics import score_cuts
 
 SMALL_SUPPORT = 192
 LARGE_SUPPORT = 3072
-ROWS = 4096
+QUERIES = 1024
+ROWS = LARGE_SUPPORT + QUERIES
 MAX_FEATURES = 30
 SOLVED = 0.98  # in ROC-AUC, as is the next
 CLEAR_GAIN = 0.03
@@ -23,10 +24,10 @@ HEADINGS = {
 
 def depth_of(task: Cut, rng: np.random.Generator) -> dict[str, float]:
     """Whether each of `HEADINGS` holds. There is no answer unless the task is binary and large enough."""
-    if task.n_classes != 2 or len(task.y) < ROWS or task.n_support < LARGE_SUPPORT:
+    if task.n_classes != 2 or len(task.answers) < QUERIES or task.n_support < LARGE_SUPPORT:
         return {}
     support = rng.permutation(task.n_support)
-    queries = at_most(np.arange(task.n_support, len(task.y)), ROWS - LARGE_SUPPORT, rng)
+    queries = at_most(np.arange(task.n_support, len(task.y)), QUERIES, rng)
     columns = at_most(np.arange(task.x.shape[1]), MAX_FEATURES, rng)
     line, trees = {}, {}
     for size in SMALL_SUPPORT, LARGE_SUPPORT:
