@@ -7,6 +7,17 @@ from factory.prior.draws import Floats
 from factory.prior.settings import Quality
 from factory.prior.table import Table
 
+# What to change in a recipe of which every draw is rejected, by the reason.
+REMEDIES = {
+    "too_few_features": "lower quality.min_active",
+    "collapsed_class": "ask for more support rows or fewer classes",
+    "rare_class": "ask for more support rows or fewer classes",
+    "imbalanced_classes": "raise quality.max_majority",
+    "degenerate_target": "raise quality.max_majority",
+    "unlearnable": "ask for more rows, or set quality.reject_unlearnable=false",
+    "trivial": "lower quality.trivial_error, or set quality.reject_trivial=false",
+}
+
 
 class RejectedError(Exception):
     """Raised, with the reason, by a part that knows early that its draw is of no use."""

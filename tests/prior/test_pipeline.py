@@ -164,7 +164,7 @@ def test_rejections_are_counted_and_omega_is_redrawn_after_its_tries():
 
 def test_a_recipe_that_cannot_be_met_names_the_reason():
     shape = ["shape.task=classification", "shape.classes=2", "shape.rows=10", "shape.support=0.5"]
-    with pytest.raises(FactoryError, match=r"cannot be met.*episode 3.*imbalanced_classes"):
+    with pytest.raises(FactoryError, match=r"cannot be met.*episode 3.*imbalanced_classes: raise quality.max_majority"):
         generate(small("g1a", *shape, "quality.max_majority=0.5"), 0, 3)
 
 

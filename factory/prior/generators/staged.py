@@ -83,9 +83,10 @@ class StagedGenerator(Generator):
                 return _episode(table, order, omega, index, attempt, n_calibration), rejections
             rejections.append(reason)
         reason, times = Counter(rejections).most_common(1)[0]
+        remedy = f": {quality.REMEDIES[reason]}" if reason in quality.REMEDIES else ""
         raise UnmetRecipeError(
             f"recipe {settings.name} cannot be met: all {len(rejections)} draws of episode {index} were rejected, "
-            f"{times} of them for {reason}"
+            f"{times} of them for {reason}{remedy}"
         )
 
 
