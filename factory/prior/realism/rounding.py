@@ -1,4 +1,4 @@
-"""Measurements of limited precision: a column keeps its range, and many of its cells tie."""
+"""Measurements of limited precision: a column becomes its standard scores on a grid, so that many cells tie."""
 
 import math
 
