@@ -36,7 +36,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def suits_kernels(tensor: torch.Tensor) -> bool:
     """Whether our kernels can stand in for PyTorch's. They run on one thread of a CPU, and on whole vectors."""
     on_one_thread = tensor.device.type == "cpu" and torch.get_num_threads() == 1
-    compiled = not config.DISABLE_JIT  # their vectors do not exist in plain Python
+    compiled = not config.DISABLE_JIT  # type: ignore[attr-defined]  # their vectors do not exist in plain Python
     return on_one_thread and compiled and tensor.dtype in _KERNEL_TYPES and tensor.shape[-1] % LANES == 0
 
 
