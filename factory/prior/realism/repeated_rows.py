@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from factory.prior.draws import Draws
+from factory.prior.draws import Draws, Indices
 from factory.prior.knobs import log_uniform
 from factory.prior.registry import register
 from factory.prior.table import Module, Table
@@ -17,9 +17,10 @@ class RepeatedRows(Module):
 
     rate: float = log_uniform(0.001, 0.5, default=(0.015, 0.1))  # the share of rows that are copies
 
-    def apply(self, table: Table, draws: Draws) -> None:
+    def apply(self, table: Table, draws: Draws) -> Indices:
         chance, place = draws.uniform(2)
         copies = (chance < self.rate).nonzero()[0]
         originals = (place[copies] * table.n_support).astype(np.intp)
         table.x[:, copies], table.y[copies] = table.x[:, originals], table.y[originals]
         table.missing[:, copies] = table.missing[:, originals]
+        return np.arange(table.width)
