@@ -24,4 +24,4 @@ def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command if a module of an optional extra is absent."""
     for module in modules:
         if importlib.util.find_spec(module) is None:
-            raise FactoryError(f"this needs {module}: in the Episode Factory checkout, run pip install '.[{extra}]'")
+            raise FactoryError(f"this needs {module}: run pip install 'episode-factory[{extra}]'")

@@ -1,6 +1,7 @@
 """Reads releases as batches, for PyTorch or as NumPy arrays. torch is imported only with a name that needs it."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from loaders.batch import NumpyBatch
@@ -44,4 +45,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'loaders' has no attribute {name!r}")
+    if find_spec("torch") is None:
+        advice = "run pip install 'episode-factory[train]', or use NumpyLoader"
+        raise ModuleNotFoundError(f"{name} needs torch: {advice}", name="torch")
     return getattr(import_module("loaders.pytorch"), name)

@@ -28,7 +28,16 @@ class _Factory(click.Group):
 @click.group(cls=_Factory, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="episode-factory")
 def main() -> None:
-    """Build, check and judge synthetic pretraining data for tabular foundation models."""
+    """Build, check and judge synthetic pretraining data for tabular foundation models.
+
+    \b
+    Get data:        factory build --variant graph --n 2000
+    Use your prior:  factory build --recipe mine.toml --n 2000
+    Judge a prior:   factory ablate graph mine.toml
+
+    An episode is one synthetic table, and a release is a folder of them. A recipe is a TOML file that sets their
+    prior, and a variant is a built-in recipe.
+    """
 
 
 for _module in pkgutil.iter_modules(commands.__path__):

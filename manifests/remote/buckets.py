@@ -132,4 +132,4 @@ def _configured_endpoint() -> str | None:
 def _import_extra(module: str, extra: str) -> Any:
     with contextlib.suppress(ModuleNotFoundError):
         return importlib.import_module(module)
-    raise ReleaseError(f"this needs {module}: in the Episode Factory checkout, run pip install '.[{extra}]'")
+    raise ReleaseError(f"this needs {module}: run pip install 'episode-factory[{extra}]'")

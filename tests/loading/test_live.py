@@ -121,5 +121,5 @@ def test_a_bad_request_fails_before_anything_starts(options, message):
 
 def test_a_baseline_without_its_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tabicl", None)
-    with pytest.raises(FactoryError, match=re.escape("pip install '.[baselines]'")):
+    with pytest.raises(FactoryError, match=re.escape("pip install 'episode-factory[baselines]'")):
         factory.stream("tabicl-v1")

@@ -6,6 +6,7 @@ import sys
 from itertools import islice
 
 import numpy as np
+import pytest
 
 from loaders import EpisodeLoader, NumpyLoader
 from tests.loading.memory import indices
@@ -33,3 +34,9 @@ def test_a_rank_without_torch_goes_on_from_a_pytorch_loaders_state(uneven):
     list(islice(loop, 2))
     command = [sys.executable, "-c", WITHOUT_TORCH, uneven, json.dumps(loader.state_dict())]
     assert json.loads(subprocess.check_output(command, timeout=200)) == indices(loop)
+
+
+def test_a_name_that_needs_torch_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ModuleNotFoundError, match=r"EpisodeLoader needs torch: run pip install .*train"):
+        from loaders import EpisodeLoader  # noqa: F401

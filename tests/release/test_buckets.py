@@ -133,4 +133,4 @@ def test_credentials_in_a_uri_are_refused_without_being_repeated(uri):
 def test_a_missing_extra_is_named(monkeypatch, scheme, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.setattr(storage, "_filesystems", {})
-    assert f"pip install '.[{extra}]'" in refusal("inspect", f"{scheme}://bucket/x")
+    assert f"pip install 'episode-factory[{extra}]'" in refusal("inspect", f"{scheme}://bucket/x")

@@ -41,7 +41,9 @@ def test_slow_baselines_get_short_shards_and_state_what_they_lack(tmp_path):
 
 def test_a_baseline_without_its_extra_names_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tabicl", None)
-    assert "pip install '.[baselines]'" in refusal("build", "--variant", "tabicl-v1", "--n", 8, "--out", tmp_path)
+    assert "pip install 'episode-factory[baselines]'" in refusal(
+        "build", "--variant", "tabicl-v1", "--n", 8, "--out", tmp_path
+    )
     assert not list(tmp_path.iterdir())
 
 

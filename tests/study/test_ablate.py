@@ -211,7 +211,9 @@ def test_a_missing_extra_or_a_table_that_cannot_be_scored_is_refused_before_any_
         importlib.util, "find_spec", lambda name, *more: None if name == "tabicl" else find(name, *more)
     )
     real = write_tables(tmp_path / "real", replace(table("lonely", 2), y=(np.arange(300) == 0).astype(int)))
-    assert "pip install '.[baselines]'" in refusal("ablate", "g1a", "tabicl-v2", "--out", tmp_path / "out")
+    assert "pip install 'episode-factory[baselines]'" in refusal(
+        "ablate", "g1a", "tabicl-v2", "--out", tmp_path / "out"
+    )
     assert "lonely cannot be scored" in refusal("ablate", "g1a", "--real", real, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
