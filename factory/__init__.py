@@ -3,11 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from factory.errors import FactoryError
+
 if TYPE_CHECKING:
     from factory.build.live import episodes, stream
     from factory.study.evaluation.evaluate import evaluate
 
-__all__ = ["episodes", "evaluate", "stream"]
+__all__ = ["FactoryError", "episodes", "evaluate", "stream"]
 
 # Each is imported on first use, to keep `factory --help` quick.
 _MODULES = {

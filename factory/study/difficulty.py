@@ -16,6 +16,8 @@ from factory.study.scoring.metrics import classification_scores, regression_scor
 from factory.study.tables import RealTable
 from manifests import Episode
 
+__all__ = ["Profile", "TaskDifficulty", "episode_task", "profile", "table_tasks"]
+
 SUPPORT_ROWS = 128
 QUERY_ROWS = 256
 COLUMNS = 12
