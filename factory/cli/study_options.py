@@ -28,6 +28,20 @@ time_ordered_option = click.option(
 TABLES_HELP = "Only these tables: names with commas, or @FILE with one name per line."
 
 
+def needs_study_extra(module: str) -> Callable[[Command], Command]:
+    """Put it above `table_options`, whose own advice names a smaller extra that would not be enough."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def checked(**arguments: Any) -> Any:
+            require_extra("study", module)
+            return command(**arguments)
+
+        return checked
+
+    return decorate
+
+
 def _gathered(into: str, options: dict[str, tuple[Any, str]]) -> Callable[[Command], Command]:
     """Add options that override a preset, and pass them to the command as one dict. The preset checks their bounds."""
 

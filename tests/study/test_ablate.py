@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -220,3 +221,10 @@ def test_a_missing_extra_or_a_table_that_cannot_be_scored_is_refused_before_any_
 
 def test_every_preset_can_be_chosen():
     assert f"[{'|'.join(PRESETS)}]" in factory("ablate", "--help")
+
+
+@pytest.mark.parametrize("command", ["ablate", "probe", "report"])
+def test_a_base_install_is_told_of_the_one_extra_that_is_enough(command, monkeypatch):
+    for module in ("pandas", "torch", "jinja2"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert "pip install 'episode-factory[study]'" in refusal(command, __file__)

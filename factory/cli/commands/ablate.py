@@ -9,7 +9,6 @@ import click
 
 from factory.cli import study_options as options
 from factory.cli.table_options import table_options
-from factory.errors import require_extra
 
 
 @click.command("ablate")
@@ -40,6 +39,7 @@ from factory.errors import require_extra
     "--support", metavar="LOW:HIGH", help="Share of support rows.  [default: a recipe's own, or the preset's]"
 )
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of every recipe. Repeatable.")
+@options.needs_study_extra("torch")
 @table_options
 @click.option("--tables", "groups", multiple=True, metavar="NAMES", help=f"{options.TABLES_HELP} Repeat for groups.")
 @options.stressed_option
@@ -77,7 +77,6 @@ def command(
 
     A PRIOR is a variant or a recipe file. PRIOR@STEPS gives it a budget of its own.
     """
-    require_extra("study", "torch")
     from factory.cli.comparison import print_comparison
     from factory.study.ablation.ablate import Ablation
     from factory.study.ablation.arms import plan_arms, scorable

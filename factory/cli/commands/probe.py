@@ -8,7 +8,6 @@ import click
 
 from factory.cli import study_options as options
 from factory.cli.table_options import table_options
-from factory.errors import require_extra
 
 
 @click.command("probe")
@@ -19,6 +18,7 @@ from factory.errors import require_extra
     required=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
 )
+@options.needs_study_extra("torch")
 @table_options
 @click.option("--tables", "names", metavar="NAMES", help=options.TABLES_HELP)
 @options.protocol_options
@@ -38,7 +38,6 @@ def command(
 
     A logistic regression reads the class from each layer. An untrained learner is the control.
     """
-    require_extra("study", "torch")
     from factory.study.evaluation.probe import probe_all
     from factory.study.learners.runtime import prepare
     from factory.study.presets import with_changes

@@ -10,11 +10,11 @@ import click
 from factory.cli import study_options as options
 from factory.cli.commands.align import print_likeness
 from factory.cli.table_options import table_options
-from factory.errors import require_extra
 
 
 @click.command("report")
 @click.argument("locations", metavar="RELEASE...", nargs=-1, required=True)
+@options.needs_study_extra("jinja2")
 @table_options
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="report.html", help="The page.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Chooses the episodes that are sampled.")
@@ -24,7 +24,6 @@ from factory.errors import require_extra
 @options.json_option
 def command(locations: tuple[str, ...], tables: list[Any], out: Path, seed: int, tasks: int, as_json: bool) -> None:
     """Show releases beside real tables in one HTML page."""
-    require_extra("study", "jinja2")
     from factory.cli.traits import print_traits
     from factory.study.alignment.likeness import measure_likeness
     from factory.study.files import write_whole
