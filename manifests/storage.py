@@ -39,6 +39,7 @@ class Storage(ABC):
 
     remote: bool
     can_list = True  # a web server cannot, so `names` and `sizes` raise ReleaseError there
+    hides_credentials = False  # whether it was opened with some, which `locate` leaves out
 
     @abstractmethod
     def locate(self, path: str = "") -> str:

@@ -22,3 +22,5 @@ def print_how_to_remake(release: Release) -> None:
     manifest = release.storage.locate(release.manifest_path)
     click.echo("If you trust the release, this runs the code that made it in a fresh environment, and remakes it:")
     click.echo("  " + shlex.join(["factory", "rebuild", manifest, "--out", out, "--stored-code", "--trust-code"]))
+    if release.storage.hides_credentials:
+        click.echo("Add the password or the signed query to its URL. They are never printed.")

@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import re
+from functools import partial
 from mmap import ACCESS_READ, mmap
 from typing import Any, BinaryIO, ClassVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -12,10 +13,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from fsspec import AbstractFileSystem
 
 from manifests.errors import ReleaseError
+from manifests.remote.file import ReadRange
 from manifests.remote.retry import diagnose
 from manifests.remote.storage import UNCACHED, RemoteStorage
+from manifests.remote.web import WebStorage
 
 _CONNECTIONS = 128  # botocore's default of 10 would hold back the loader's reads
+_LINK_SECONDS = 900
 
 
 class BucketStorage(RemoteStorage):
@@ -73,6 +77,12 @@ class S3Storage(BucketStorage):
         bucket, _, key = address.partition("/")
         self.call("call_s3", "put_object", Bucket=bucket, Key=key, Body=source)
 
+    def shortcut(self, address: str, info: dict[str, Any]) -> ReadRange:
+        """A link that is signed once. Building and signing each request in botocore takes half of a read's CPU time."""
+        link = self.call("url", address, expires=_LINK_SECONDS)
+        scheme, _, rest = link.partition("://")
+        return partial(WebStorage(scheme, rest).read_range, link)
+
     def _filesystem(self, addressing: str | None) -> AbstractFileSystem:
         from s3fs import S3FileSystem
 
@@ -83,6 +93,8 @@ class S3Storage(BucketStorage):
             client_kwargs={"region_name": self._options.get("region") or os.getenv("AWS_REGION")},
             config_kwargs={
                 "s3": {"addressing_style": addressing} if addressing else None,
+                # Links would get version 2, which newer buckets refuse. A directory bucket has a scheme of its own.
+                "signature_version": None if self._host["bucket"].endswith("--x-s3") else "s3v4",
                 "retries": {"total_max_attempts": 1},
                 "read_timeout": 60,
                 "max_pool_connections": _CONNECTIONS,

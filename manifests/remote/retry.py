@@ -27,6 +27,7 @@ class Failure(NamedTuple):
     may_pass: bool = False
     missing: bool = False
     wait: float = 0  # the seconds that the server asks for
+    status: int | None = None  # of the reply, if there was one
 
 
 def with_retries(action: str, location: str, request: Callable[[], T]) -> T:
@@ -87,8 +88,8 @@ def _from_reply(error: Any) -> Failure | None:
         return None
     cause = f"HTTP {status} {code if re.fullmatch('[A-Za-z]+', code or '') else responses.get(status, '')}".strip()
     if status in (408, 429) or status >= 500 or code == "RequestTimeout":
-        return Failure(cause, may_pass=True, wait=_asked_wait(headers))
-    return Failure(cause, missing=status == 404 and code not in _NO_SUCH_STORE)
+        return Failure(cause, may_pass=True, wait=_asked_wait(headers), status=status)
+    return Failure(cause, missing=status == 404 and code not in _NO_SUCH_STORE, status=status)
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float:

@@ -6,11 +6,13 @@ import logging
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
 from fsspec import AbstractFileSystem
 
 from manifests.errors import MissingFileError, ReleaseError
+from manifests.remote.file import Found, ReadRange, RemoteFile
 from manifests.remote.retry import diagnose, with_retries
 from manifests.schema import MAX_FILE_BYTES
 from manifests.storage import File, Storage
@@ -18,12 +20,9 @@ from manifests.storage import File, Storage
 T = TypeVar("T")
 
 UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}  # other builds change what a folder holds
-WHOLE_FILE_BYTES = 1 << 30
-_SHARDS_READ_AT_ONCE = 8  # by the loader's shuffle
 
 # Keyed by process: a forked child must neither use nor close its parent's connections.
 _filesystems: dict[tuple[int, type, Hashable], AbstractFileSystem] = {}
-_whole_files: dict[File, bytes] = {}  # the latest that came from a server which ignores ranges
 
 # These would log signed URLs and tokens. One whose level the user has set is left alone.
 for _logger in map(logging.getLogger, ("fsspec.http", "botocore", "aiobotocore", "gcsfs", "azure")):
@@ -51,7 +50,19 @@ class RemoteStorage(Storage):
         return f"{self.uri}/{path}".rstrip("/") + self.query
 
     def open(self, path: str) -> File:
-        return _RemoteFile(self, path)
+        return RemoteFile(self.locate(path), partial(self._find, path), partial(self.read_range, self.address(path)))
+
+    def _find(self, path: str) -> Found:
+        info = self.call("info", address := self.address(path))
+        if info["type"] != "file":
+            raise MissingFileError(self.locate(path))
+        if info["size"] is None:
+            raise ReleaseError(f"cannot read {self.locate(path)}: the server does not give its size")
+        return Found(info["size"], self.shortcut(address, info))
+
+    def shortcut(self, address: str, info: dict[str, Any]) -> ReadRange | None:
+        """A cheaper way to read a file again and again, if there is one."""
+        return None
 
     def read(self, path: str) -> bytes:
         """In one request, whose range bounds the reply."""
@@ -101,47 +112,6 @@ class RemoteStorage(Storage):
         try:
             return self.call("cat_file", address, start=start, end=stop) if start < stop else b""
         except Exception as error:
-            if diagnose(error).cause.startswith("HTTP 416"):  # the file ends before `start`, as an empty one does
+            if diagnose(error).status == 416:  # the file ends before `start`, as an empty one does
                 return b""
             raise
-
-
-class _RemoteFile:
-    def __init__(self, storage: RemoteStorage, path: str) -> None:
-        self._storage, self._path, self._address = storage, path, storage.address(path)
-        info = storage.retry("read", path, lambda: storage.call("info", self._address))
-        if info["type"] != "file":
-            raise MissingFileError(storage.locate(path))
-        if info["size"] is None:
-            raise ReleaseError(f"cannot read {storage.locate(path)}: the server does not give its size")
-        self.size: int = info["size"]
-        # Going straight to the end of a redirect saves a request per read, and the Hub rations those.
-        self._final_address = info.get("url", self._address)
-
-    def read(self, start: int, stop: int) -> bytes | memoryview:
-        if not (whole := _whole_files.get(self)):
-            data = self._storage.retry("read", self._path, lambda: self._fetch(start, stop))
-            if len(data) <= stop - start:
-                return data
-            if len(data) > WHOLE_FILE_BYTES // _SHARDS_READ_AT_ONCE:
-                raise ReleaseError(
-                    f"cannot read {self._storage.locate(self._path)}: the server ignores range requests, and the file "
-                    "is too large to hold; download the release, or serve it with another server, such as nginx"
-                )
-            whole = _whole_files[self] = data
-            while sum(map(len, (kept := _whole_files.copy()).values())) > WHOLE_FILE_BYTES:
-                _whole_files.pop(next(iter(kept)), None)
-        return memoryview(whole)[start:stop]
-
-    def _fetch(self, start: int, stop: int) -> bytes:
-        address = self._final_address
-        try:
-            data = self._storage.read_range(address, start, stop)
-        except Exception as error:
-            if address == self._address or diagnose(error).may_pass:
-                raise
-            self._final_address = self._address  # a signed address expires, or is signed for one request
-            return self._fetch(start, stop)
-        if len(data) not in (max(0, min(stop, self.size) - start), self.size):
-            raise ConnectionError("the reply was cut short")
-        return data

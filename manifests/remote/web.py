@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import quote, unquote
@@ -12,6 +13,7 @@ import aiohttp
 from fsspec.implementations.http import HTTPFileSystem
 
 from manifests.errors import ReleaseError
+from manifests.remote.file import ReadRange
 from manifests.remote.storage import UNCACHED, RemoteStorage
 
 _URL = re.compile(
@@ -37,6 +39,7 @@ class WebStorage(RemoteStorage):
         self.uri = self._origin + (url["path"] or "").rstrip("/")
         self.root = self._origin + quote(self.uri.removeprefix(self._origin), safe="/%:@!$&'()*+,;=")
         self._user, self._signed_query = url["user"], url["query"] or ""
+        self.hides_credentials = bool(self._user or self._signed_query)
 
     def connect(self) -> HTTPFileSystem:
         timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=30)
@@ -50,6 +53,11 @@ class WebStorage(RemoteStorage):
 
     def address(self, path: str) -> str:
         return f"{self.root}/{quote(path)}{self._signed_query}"
+
+    def shortcut(self, address: str, info: dict[str, Any]) -> ReadRange | None:
+        """Going straight to the end of a redirect saves a request per read, and the Hub rations those."""
+        target = info.get("url", address)
+        return partial(self.read_range, target) if target != address else None
 
     def call(self, method: str, address: str, *arguments: Any, **keywords: Any) -> Any:
         headers = {"Accept-Encoding": "identity"}  # a range of a compressed reply would be other bytes

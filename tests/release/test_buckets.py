@@ -106,6 +106,17 @@ def test_a_large_file_is_written_from_the_disk(store, tmp_path):
     assert sha256(open_storage(uri).read("large")) == sha256(data)
 
 
+@pytest.mark.parametrize("store", ["gs", "az"], indirect=True)
+def test_a_write_and_a_read_pass_through_503s(store):
+    server, uri = store
+    server.inject(503, match="(PUT|POST) ", times=1)
+    release = open_release(write_release(uri, 8))
+    assert any(entry["fault"] for entry in server.log())
+    release[0]
+    server.inject(503, times=1)
+    assert release[7].index == 7 and [entry["fault"] for entry in server.log()] == [503, None]
+
+
 def test_a_denial_is_not_damage_and_quotes_no_key(store, monkeypatch, caplog):
     caplog.set_level("DEBUG")
     monkeypatch.setattr(retry, "RETRY_SECONDS_IF_DENIED", 0)

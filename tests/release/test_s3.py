@@ -78,6 +78,29 @@ def test_a_run_of_groups_costs_one_request_a_file(s3, format):
     assert len(s3.log()) == {"parquet": 1, "zarr": 4}[format]
 
 
+@pytest.mark.parametrize("fault", [301, 403, "dropped"])
+def test_a_store_that_refuses_signed_links_is_read_without_them(s3, fault):
+    release = open_release(write_release(s3.new_uri(), 16))
+    s3.inject(fault, match="X-Amz-Signature")
+    assert [release[index].index for index in range(16)] == list(range(16))
+    assert 1 <= sum(bool(entry["fault"]) for entry in s3.log()) <= 4  # the shard's head and tail, each perhaps twice
+
+
+def test_a_signed_link_is_renewed_and_never_shown(s3, monkeypatch, caplog):
+    caplog.set_level("DEBUG")
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0)
+    release = open_release(write_release(s3.new_uri(), 16))
+    release[0]
+    s3.inject(403, times=1)
+    assert (release[4].index, release[8].index) == (4, 8)
+    assert "X-Amz-Signature" in s3.log()[-1]["request"]
+    for fault in (503, "dropped", "cut short"):
+        s3.inject(fault)
+        with pytest.raises(ReleaseError, match=r"cannot read s3://") as caught:
+            release[12]
+        assert "X-Amz" not in "".join(traceback.format_exception(caught.value.with_traceback(None))) + caplog.text
+
+
 def test_a_brief_denial_passes_and_a_lasting_one_names_the_path(s3):
     uri = write_release(s3.new_uri(), 8)
     s3.inject(403, times=2)

@@ -18,7 +18,8 @@ import pytest
 from loaders import NumpyLoader
 from manifests import ReleaseError, inventory, open_release
 from manifests.errors import DamageError
-from manifests.remote import retry, storage
+from manifests.remote import file as remote_file
+from manifests.remote import retry
 from tests.release.helpers import FORMATS, TINY, edit_manifests, factory, refusal, snapshot
 from tests.support import assert_same_episode, write_release
 from tests.support.damage import DAMAGES, damage_shard
@@ -96,12 +97,14 @@ def test_hub_revisions_and_subfolders(web, folder, revision, subfolder):
         assert open_release(open_release(location).uri)[47].index == 47
 
 
-def test_the_hub_is_asked_once_per_file_and_an_expired_link_is_no_error(web, folder):
+def test_the_hub_is_asked_once_per_file_and_an_expired_link_is_renewed(web, folder):
     release = open_release(web.publish(folder)[1]["hf"])
     [release[index] for index in range(16)]
     assert sum(".parquet" in entry["request"] for entry in web.log()) == 1
     web.cdn.inject(403, times=1)
     assert release[3].index == 3
+    web.inject()
+    assert release[9].index == 9 and not web.log()
 
 
 @pytest.mark.parametrize("saved", [False, True], ids=["HF_TOKEN", "hf auth login"])
@@ -181,11 +184,11 @@ def test_a_server_that_ignores_ranges_is_not_asked_again_for_each_read(web, fold
     for index, local in enumerate(open_release(folders[format])):
         assert_same_episode(release[index], local)
     assert max(Counter(entry["request"] for entry in web.log()).values()) <= 2  # Zarr's first reads go together
-    monkeypatch.setattr(storage, "WHOLE_FILE_BYTES", limit := 8 * max(map(len, storage._whole_files.values())))
+    monkeypatch.setattr(remote_file, "WHOLE_FILE_BYTES", limit := 8 * max(map(len, remote_file._whole_files.values())))
     for _ in range(3):
         assert_same_batches(uri, folders[format])
-    assert sum(map(len, storage._whole_files.values())) <= limit
-    monkeypatch.setattr(storage, "WHOLE_FILE_BYTES", 1000)
+    assert sum(map(len, remote_file._whole_files.values())) <= limit
+    monkeypatch.setattr(remote_file, "WHOLE_FILE_BYTES", 1000)
     with pytest.raises(ReleaseError, match="the server ignores range requests"):
         open_release(uri)[0]
 
