@@ -10,6 +10,7 @@ from typing import NamedTuple
 from manifests.card import dataset_card, is_edited
 from manifests.content import release_content
 from manifests.errors import DamageError, MissingFileError, ReleaseError, RivalVersionError
+from manifests.inventory import incomplete_shards
 from manifests.leftovers import find_leftovers
 from manifests.locations import open_storage
 from manifests.schema import Code, Manifest, Spec, parse, sha256
@@ -101,6 +102,7 @@ def publish(storage: Storage, spec: Spec, receipts: Iterable[Receipt], code: Cod
             shards=shards,
         )
         if not _add_version(storage, manifest):
+            copy_newest_to_root(storage)  # the rival may have copied this version there before it was withdrawn
             _remove_leftovers(storage, None)
             raise RivalVersionError(f"another version of {storage.locate()} holds these episodes in other shards")
     _remove_leftovers(storage, manifest)
@@ -133,9 +135,15 @@ def _remove_leftovers(storage: Storage, known: Manifest | None) -> None:
     if not versions or not find_leftovers(storage, versions[-1].episodes, _listed_paths([known] if known else [])):
         return
     manifests = _valid_manifests(storage, versions)
-    if len(manifests) == len(versions):  # a damaged version might list anything
-        for path in find_leftovers(storage, versions[-1].episodes, _listed_paths(manifests)):
-            (storage.delete_folder if path.endswith(".zarr") else storage.delete)(path)
+    if len(manifests) < len(versions):  # a damaged version might list anything
+        return
+    if incomplete_shards(storage, manifests[-1]):  # then the leftovers may be the only copy of those episodes
+        raise ReleaseError(
+            f"{storage.locate(versions[-1].path)} lists shards that are missing, perhaps since another build was "
+            f"running: run the build of {versions[-1].episodes:,} episodes again"
+        )
+    for path in find_leftovers(storage, versions[-1].episodes, _listed_paths(manifests)):
+        (storage.delete_folder if path.endswith(".zarr") else storage.delete)(path)
 
 
 def _valid_manifests(storage: Storage, versions: list[Version]) -> list[Manifest]:
@@ -154,7 +162,7 @@ def manifest_text(manifest: Manifest) -> bytes:
 def copy_newest_to_root(storage: Storage) -> None:
     """Make the card and `manifest.json` describe the newest version, even one that a racing build adds meanwhile."""
     copied = None
-    while (newest := list_versions(storage)[-1]) != copied:
+    while (versions := list_versions(storage)) and (newest := versions[-1]) != copied:
         text, names = storage.read_text(newest.path), storage.names()
         stale = not _has_text(storage, MANIFEST, text)
         if stale or CARD not in names:

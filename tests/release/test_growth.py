@@ -11,7 +11,7 @@ import pytest
 from factory.build import build_release, plan_release
 from factory.build.driver import run_plan
 from manifests import open_release, versions
-from manifests.errors import RivalVersionError
+from manifests.errors import ReleaseError, RivalVersionError
 from manifests.schema import Place
 from manifests.storage import LocalStorage
 from manifests.writer import encode_shard
@@ -72,6 +72,35 @@ def test_a_rival_that_appears_at_the_last_moment_keeps_its_version(tmp_path, mon
         versions.publish(LocalStorage(tmp_path), make_spec(), larger)
     assert [path.name for path in tmp_path.glob("versions/*")] == ["0001-8.json"]
     assert_each_episode_once(tmp_path, 8)
+
+
+def test_a_withdrawn_version_does_not_stay_at_the_root(tmp_path, monkeypatch):
+    storage, larger, write = LocalStorage(tmp_path), [store(tmp_path, 0, 12)], LocalStorage.write
+
+    def write_while_a_rival_finishes(*arguments, **options):
+        monkeypatch.undo()
+        write_release(tmp_path, 8, episode=make_episode)
+        write(*arguments, **options)
+        versions.copy_newest_to_root(storage)
+
+    monkeypatch.setattr(LocalStorage, "write", write_while_a_rival_finishes)
+    with pytest.raises(RivalVersionError):
+        versions.publish(storage, make_spec(), larger)
+    assert len(list(open_release(tmp_path))) == 8
+
+
+def test_rivals_of_one_size_whose_bytes_differ_do_not_delete_each_others_shards(tmp_path, monkeypatch):
+    ours, write = [store(tmp_path, 0, 8)], LocalStorage.write
+
+    def write_after_a_rival(*arguments, **options):
+        monkeypatch.undo()
+        write_release(tmp_path, 8, episode=lambda index: make_episode(index, seed=1))
+        write(*arguments, **options)
+
+    monkeypatch.setattr(LocalStorage, "write", write_after_a_rival)
+    with pytest.raises(ReleaseError, match="lists shards that are missing"):
+        versions.publish(LocalStorage(tmp_path), make_spec(), ours)
+    assert len(list(open_release(tmp_path))) == 8
 
 
 class Crash(Exception):
