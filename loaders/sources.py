@@ -90,7 +90,7 @@ def episode_bytes(source: EpisodeSource) -> int | None:
     whole, _ = whole_and_indices(source)
     if not isinstance(whole, Release):
         return None
-    return max(1, whole.manifest.shards[0].bytes // whole.manifest.shards[0].episodes)
+    return max(1, whole.manifest.bytes // len(whole))
 
 
 def whole_and_indices(source: EpisodeSource) -> tuple[EpisodeSource, Indices]:

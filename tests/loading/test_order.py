@@ -43,6 +43,13 @@ def test_the_order_that_saved_states_rely_on_has_not_changed():
     assert (loader.state_dict()["order_version"], indices(loader)[::4]) == (1, [232, 236, 252, 248, 188, 184, 228, 224])
 
 
+@pytest.mark.parametrize(("n", "starts"), [(20_000, [1384, 60, 7476, 1380]), (10**6, [15272, 960884, 368412, 194116])])
+def test_the_order_of_a_release_whose_shards_grow_has_not_changed(n, starts):
+    source = MemorySource(n)
+    source.shards_grow = True
+    assert indices(EpisodeLoader(source, seed=1, steps=8))[::8] == starts
+
+
 @given(sources, st.integers(1, 12), st.integers(1, 4), st.integers(0, 3))
 def test_ranks_split_one_order_whatever_the_batch_and_world_size(source, batch_size, world_size, seed):
     order = indices(EpisodeLoader(source, 1, seed))

@@ -15,10 +15,10 @@ import torch
 from torch.utils.data import DataLoader
 
 from loaders import EpisodeLoader, LoaderError, Mix, NumpyLoader, reading
-from loaders.sources import REMOTE_READS
+from loaders.sources import REMOTE_READS, episode_bytes
 from manifests import open_release
 from tests.loading.memory import MemorySource, Wrapped, indices
-from tests.support import write_release
+from tests.support import make_episode, write_release
 
 forking = pytest.mark.parametrize("start_method", ["fork"], indirect=True)
 
@@ -161,4 +161,9 @@ def test_memory_does_not_grow_with_the_shards_read(tmp_path, monkeypatch):
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[2] < 1.25 * held[0]
+    assert held[2] < 1.6 * held[0]  # the order's bounded caches are still filling. Keeping every shard gives over 2
+
+
+def test_the_size_of_episodes_is_not_judged_by_a_first_shard_of_small_ones(tmp_path):
+    write_release(tmp_path, 32, shard_size=8, episode=lambda index: make_episode(index, 24 if index < 8 else 2400))
+    assert episode_bytes(open_release(tmp_path)) > 20_000
