@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
 
+from factory.build.code.bundle import CODE, USER_CODE
 from factory.build.folder import Folder, read_folder
 from factory.build.layout import MAX_FIRST_SHARD_BYTES, choose_layout, cut_shards, largest_episode, total_bytes
 from factory.build.provenance import generator_identity
@@ -103,6 +104,10 @@ def _plan_in(
     storage: Storage, recipe: "Recipe", wanted: Spec, n: int, original: Manifest | None, private_code: bool
 ) -> Plan:
     folder = read_folder(storage, wanted, n)
+    if private_code and (stored := [path for path in storage.sizes(CODE) if path.endswith(USER_CODE)]):
+        raise FactoryError(
+            f"{storage.locate(stored[0])} holds your code already: to keep it private, choose another folder"
+        )
     spec = folder.spec or wanted
     copied = list(map(original.place_of, original.shards)) if original and original.format == spec.format else []
     shards = cut_shards(spec, recipe.shape, n, list(folder.published) or copied, folder.version_sizes)

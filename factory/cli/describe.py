@@ -64,7 +64,9 @@ def describe_summary(summary: Summary) -> str:
         headline += f", and reused {manifest.episodes - made:,}"
     if not made:
         headline = f"Nothing to generate: all {count(manifest.episodes, 'episode')} are there and intact"
-    rows = _manifest_rows(summary.uri, manifest) | {"Your code": _user_code(summary.code) if summary.code else ""}
+    rows = _manifest_rows(summary.uri, manifest)
+    if code := summary.code:
+        rows |= {"Your code": _user_code(code), "Not stored": "; ".join(code.withheld_from_wheel)}
     return f"{headline}.\n{_table(rows)}"
 
 

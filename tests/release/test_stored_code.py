@@ -14,7 +14,8 @@ import pytest
 from factory.build import plan_release
 from factory.build.code import fresh, requirements
 from factory.build.code.bundle import gather_code
-from factory.build.code.user_source import private_line, user_source
+from factory.build.code.privacy import private_line
+from factory.build.code.user_source import user_source
 from factory.build.project import ROOT
 from factory.build.provenance import user_files
 from factory.prior.plugins import OUR_PACKAGES
@@ -72,6 +73,7 @@ def older(tmp_path_factory):
         "checkout/pyproject.toml": (ROOT / "pyproject.toml").read_text().replace('\nversion = "', '\nversion = "0.', 1),
         "checkout/factory/.env": "hush",
         "checkout/factory/notes/plan.py": "'hush'",
+        "checkout/loaders/my_run.py": "API_KEY = 'hush-hush'",
         "mine.toml": 'generator = "maker_of_tables:make"\nshape = { rows = 40, features = 3, classes = 2 }',
         "maker_of_tables.py": MAKE,
         "kit/__init__.py": "",
@@ -85,17 +87,22 @@ def older(tmp_path_factory):
     variables = os.environ | {"PYTHONPATH": str(work / "checkout")}
     output = subprocess.check_output([*build, f"--out={out}"], cwd=work, env=variables, text=True)
     assert "stored in the release: kit/__init__.py, kit/sizes.py, maker_of_tables.py" in output
+    assert "line 1 of loaders/my_run.py seems to hold a secret" in output
     shutil.rmtree(work)
     return out
 
 
 @pytest.mark.usefixtures("offline")
-def test_the_printed_command_remakes_every_byte_after_the_generator_has_changed(older, tmp_path, monkeypatch):
+def test_the_printed_command_remakes_every_byte_after_the_generator_has_changed(older, web, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     verified, refused = factory("verify", older, "--workers", 1), factory("rebuild", older, "--out", "here")
     assert (verified.exit_code, refused.exit_code) == (0, 1) and not list(tmp_path.iterdir())
     assert printed_command(verified) == printed_command(refused)
-    assert factory(*printed_command(verified)).exit_code == 0
+    assert printed_command(verified)[1] == str(older / "manifest.json")
+    uris = web.publish(older, folder=older.name)[1]
+    signed = factory("rebuild", uris["signed"], "--out", "here").output
+    assert "Add the password or the signed query" in signed and "hush" not in signed
+    assert factory(*printed_command(factory("rebuild", uris["http"], "--out", "here"))).exit_code == 0
     assert snapshot(tmp_path / "remade") == snapshot(older)
 
 
@@ -193,6 +200,12 @@ def test_code_that_seems_private_or_is_declared_so_stays_out(tmp_path, monkeypat
     assert (
         not bundle.record.user_code and bundle.withheld_because == "line 1 of private_maker.py seems to hold a secret"
     )
+
+
+def test_code_that_is_stored_already_cannot_be_declared_private(built):
+    open_storage(built).write(path := f"code/{'0' * 16}/user.zip", b"")
+    for n in (N, N + 1):
+        assert f"{path} holds your code already" in refusal("build", *TINY, "--n", n, "--out", built, "--private-code")
 
 
 @pytest.mark.parametrize("from_git", [True, False])

@@ -8,9 +8,11 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
+from factory.build.code.privacy import private_line
 from factory.build.code.requirements import our_requirements
 from factory.build.project import NAME, ROOT, this_project
 from factory.prior.plugins import OUR_PACKAGES
@@ -18,6 +20,12 @@ from factory.prior.source import read_source
 
 # Whatever else lies in a checkout stays out, such as the launch files that users fill in.
 _PACKAGED = re.compile(r"(\w+/)+(\w+\.py|py\.typed)|factory/recipes/\w+/[\w-]+\.toml|.*/templates/\w+\.(html|css)")
+
+
+class Wheel(NamedTuple):
+    name: str
+    data: bytes
+    withheld: list[str]  # why, for each file that it leaves out
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
@@ -31,8 +39,8 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def our_wheel() -> tuple[str, bytes]:
-    """The name and bytes of a wheel of the running source. Once installed, it makes the same wheel again."""
+def our_wheel() -> Wheel:
+    """A wheel of the running source. Once installed, it makes the same wheel again."""
     version = Version(this_project().version).public
     stem = f"{NAME.replace('-', '_')}-{version}"
     requires = "".join(sorted(f"Requires-Dist: {requirement}\n" for requirement in our_requirements()))
@@ -41,11 +49,14 @@ def our_wheel() -> tuple[str, bytes]:
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: {NAME}\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "entry_points.txt": "[console_scripts]\nfactory = factory.cli:main\n",
     }
-    files = {name: read_source(ROOT / name) for name in sorted(_our_files())}
+    source = {name: read_source(ROOT / name) for name in sorted(_our_files())}
+    # Users edit a checkout, and keep scripts of their own in it.
+    withheld = {name: cause for name, data in source.items() if (cause := private_line({name: data}))}
+    files = {name: data for name, data in source.items() if name not in withheld}
     files |= {f"{stem}.dist-info/{name}": text.encode() for name, text in described.items()}
     record = f"{stem}.dist-info/RECORD"
     files[record] = "".join([*(_record_line(*file) for file in files.items()), f"{record},,\n"]).encode()
-    return f"{stem}-py3-none-any.whl", zipped(files)
+    return Wheel(f"{stem}-py3-none-any.whl", zipped(files), list(withheld.values()))
 
 
 def _our_files() -> Iterator[str]:
