@@ -110,6 +110,8 @@ def labelled_parts(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """A result on all tables, on the nonlinear ones and on the rest, each under its name and count."""
     parts = {f"{name} ({len(part['tables'])})": part for name, part in result["split"].items()}
     total = sum(len(part["tables"]) for part in parts.values())
+    if len(parts) == 1:  # it would repeat the whole
+        return {f"all ({total}, {'all' if 'nonlinear' in result['split'] else 'none'} nonlinear)": result}
     return {f"all ({total})": result} | parts
 
 

@@ -52,3 +52,12 @@ def test_a_lower_log_loss_wins_a_table_in_print(result, capsys):
     assert "easy rest (1) Log loss -0.0600 -0.0600 to -0.0600 - 1" in lines
     assert "easy nonlinear (1) ROC-AUC -0.1000 -0.1000 to -0.1000 - 0" in lines
     assert "easy rest (1) ROC-AUC 0.7000 (+0.2000) 0.8500 (+0.2500) 0.8600 (+0.1600) 0.8600 (+0.0600) step 100" in lines
+
+
+@pytest.mark.parametrize(("nonlinear", "share"), [(set(), "none"), ({"bent", "straight"}, "all")])
+def test_a_part_that_holds_every_table_is_not_printed_twice(nonlinear, share, capsys):
+    [result] = compare({"deep": outcomes(400, [0.5] * 4, [0.7] * 4)}, "deep", {"all": TABLES}, nonlinear)
+    print_comparison(result, "deep")
+    rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("deep")]
+    assert len(rows) == 3  # its scores, and two curves
+    assert all(f"all (2, {share} nonlinear)" in row for row in rows)
