@@ -104,6 +104,8 @@ def _locate(source: str | os.PathLike[str], folder: Path) -> Path:
         return _VARIANTS / f"{source}.toml"
     if isinstance(source, str) and not source.endswith(".toml") and not (folder / source).is_file():
         raise FactoryError(f"unknown variant {source!r}: {suggestion(source.lower(), variant_names())}")
+    if str(source) in variant_names() and not (folder / source).is_file():  # a Path, as --recipe gives
+        raise FactoryError(f"there is no recipe file {source}: for the variant of that name, use --variant {source}")
     return folder / source
 
 

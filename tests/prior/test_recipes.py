@@ -150,6 +150,7 @@ def test_an_scm_too_large_for_its_rows_is_refused():
     ("source", "setting", "message"),
     [
         ("g2bb", None, "unknown variant 'g2bb': did you mean 'g2b'"),
+        (Path("graph"), None, "no recipe file graph: for the variant of that name, use --variant graph"),
         ("absent.toml", None, "cannot read the recipe absent.toml"),
         ("g2b", "realism.misingness.p=1", "'realism.misingness': did you mean 'missingness'"),
         ("g2b", "realism.missingness.rat=1", "did you mean 'rate'"),
