@@ -23,16 +23,20 @@ class Classes:
     shares: list[float]  # of the support, from the lowest scores up
     permuted: bool
 
-    def ranks(self, score: Floats, n_support: int) -> Floats:
-        """Each row's class, counted up the score. Every class gets support rows, so a query's is never unseen."""
+    def ranks(self, score: Floats, n_support: int, n_calibration: int = 0) -> Floats:
+        """Each row's class, counted up the score. Every class gets support rows, so a query's is never unseen.
+
+        The first `n_calibration` of the `n_support` rows will be dropped, so they do not count.
+        """
+        stored = n_support - n_calibration
         *totals, whole = accumulate(self.shares)
-        scale, ordered = (n_support - len(self.shares)) / whole, sorted_support(score, n_support)
+        scale, ordered = (stored - len(self.shares)) / whole, sorted_support(score[n_calibration:], stored)
         ends = [round(total * scale) + rank for rank, total in enumerate(totals, 1)]
         edges = [(ordered.item(end - 1) + ordered.item(end)) / 2 for end in ends]
         return bucket(score[None], np.array([edges], np.float32))[0]
 
     def label(self, table: Table, draws: Draws) -> None:
-        table.y, table.n_classes = self.ranks(table.y, table.n_support), len(self.shares)
+        table.y, table.n_classes = self.ranks(table.y, table.n_support, draws.n_calibration), len(self.shares)
         if self.permuted:
             table.y = draws.permutation(table.n_classes).astype(np.float32).take(table.y.astype(np.intp))
 

@@ -35,8 +35,8 @@ def structured(pattern, **values):
     return StructuredMissingness(pattern=pattern, **knobs | values)
 
 
-def test_they_are_off_in_every_variant_and_profile():
-    recipes = [*map(load_recipe, variant_names()), load_recipe("g1a", ["realism.profile=low"])]
+def test_they_are_off_in_every_profile_and_every_variant_but_tuned():
+    recipes = [*map(load_recipe, set(variant_names()) - {"tuned"}), load_recipe("g1a", ["realism.profile=low"])]
     assert not any(getattr(r.realism, module.name).on for r in recipes if r.realism for module in MODULES)
 
 

@@ -147,7 +147,7 @@ def test_gates_and_families_fire_at_the_recipes_rates():
     fired = Counter(kind.name for omega in drawn for kind in map(type, omega.modules))
     families = Counter(omega.draw(Scm, vars(recipe.scm)).family for omega in drawn)
     for name, ranges in recipe.shift:
-        assert fired[name] / 4000 == pytest.approx(ranges.p, abs=0.025)
+        assert fired[name] / 4000 == pytest.approx(ranges.p * ranges.on, abs=0.025)
     for name, weight in recipe.scm.family.items():
         assert families[name] / 4000 == pytest.approx(weight / 100, abs=0.025)
 

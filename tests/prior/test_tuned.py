@@ -67,3 +67,10 @@ def test_no_feature_of_a_tuned_task_gives_its_label_away_by_design():
 
     tasks = episodes(small("tuned", "shape.rows=400", "scm.family.graph=0"), 300)
     assert sum(map(gives_away, tasks)) <= 3
+
+
+@pytest.mark.parametrize("family", ["response", "clusters"])
+def test_each_of_many_classes_keeps_a_support_row_once_the_calibration_rows_are_dropped(family):
+    shape = ["shape.rows=600", "shape.support=0.4", "shape.classes=100", "shape.task=classification"]
+    for episode in episodes(small("tuned", f"scm.family={family}", "quality.reject_unlearnable=false", *shape), 5):
+        assert episode.attempt < 8 and len(set(episode.y[: episode.n_support])) == 100

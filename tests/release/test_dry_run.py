@@ -39,7 +39,8 @@ def test_the_estimate_covers_all_shapes_that_are_left_and_no_start_up(tmp_path):
 
 def test_a_generator_that_takes_an_hour_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(timing, "LIMIT_SECONDS", 0.2)
-    assert timing.estimate_cost(sleepy_plan(tmp_path, 3600, 8), [0]) is None
+    plan = sleepy_plan(tmp_path, 3600, 8)
+    assert timing.estimate_cost(plan, plan.shards) is None
     assert describe_time(None, 1, 1).startswith("unknown")
 
 

@@ -33,6 +33,7 @@ import numba, numpy, threadpoolctl
 import factory
 from factory.build.rebuild import rebuild_release
 from factory.build.verify import verify_release
+from manifests import open_release
 from manifests.invariants import content_digest
 
 def state():
@@ -43,7 +44,7 @@ def state():
 before = state()
 live = [content_digest(episode) for episode in factory.episodes("g2b", 40, settings=sys.argv[2:], workers=1)]
 equal = verify_release(sys.argv[1], regenerate=20, workers=1).regenerated["equal"]
-rebuild_release(sys.argv[1], "remade", workers=1)
+rebuild_release(open_release(sys.argv[1]), "remade", workers=1)
 assert state() == before
 print(json.dumps([live, equal]))
 """

@@ -135,7 +135,10 @@ def test_references_are_scored_on_the_same_cuts_and_names_stay_text(trained, rea
         printed = factory("evaluate", trained, "--real", real, "--cuts=1", "--tables=[b]two,price")
     assert "[b]two" in printed
     assert "three" not in printed
-    scores = [float(score) for score in re.findall(r"^(?:random forest|linear) +all \(1\) +(\S+)", printed, re.M)]
+    scores = [
+        float(score)
+        for score in re.findall(r"^(?:random forest|linear) +all \(1, \w+ nonlinear\) +(\S+)", printed, re.M)
+    ]
     assert len(scores) == 4
     assert min(scores) > 0.9
 

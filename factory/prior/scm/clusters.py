@@ -33,7 +33,7 @@ class Clusters(Family):
         score = draws.normal(1)[0]
         if classes:
             count = len(classes.shares)
-            group = classes.ranks(score, draws.n_support).astype(np.intp)
+            group = classes.ranks(score, draws.n_support, draws.n_calibration).astype(np.intp)
             trend = (group - np.float32(count - 1) / 2).astype(np.float32) * np.float32((12 / (count**2 - 1)) ** 0.5)
             own = draws.weights(width, count).take(group, axis=1)
             spread = np.exp(self.volume * draws.weights(width, count)).take(group, axis=1)
