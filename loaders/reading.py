@@ -18,7 +18,7 @@ from loaders.stages import AnyOrder
 JOB_GROUPS = 8  # a job reads about this many groups, or one batch if that is larger
 LOCAL_JOB_BYTES = 1 << 20  # small tables on disk go in larger jobs, since handing one to a thread has a fixed cost
 # Smaller episodes are read mostly in Python, which one thread runs at a time: a second thread would only be in the way.
-PARALLEL_EPISODE_BYTES = 1 << 16
+PARALLEL_EPISODE_BYTES = 1 << 18
 BYTES_AHEAD = 256 << 20
 REQUESTS_AT_ONCE = 64
 
