@@ -30,7 +30,7 @@ def readers():
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     """Tables large enough for several threads to read them."""
-    return write_release(tmp_path_factory.mktemp("large"), 37, rows=(900, 999), features=20, group_size=1)
+    return write_release(tmp_path_factory.mktemp("large"), 37, rows=(900, 999), features=80, group_size=1)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
